@@ -1,0 +1,168 @@
+"""The settings of an MSG model."""
+
+import copy
+import difflib
+import math
+from dataclasses import field
+from typing import Any, Literal, get_args, get_origin
+
+from transformers import PreTrainedConfig
+from transformers.utils import TRANSFORMERS_DYNAMIC_MODULE_NAME
+
+VIEWS = ("question", "document")
+FORMAT_VERSION = 1
+
+# What Transformers needs in `config.json` to load a checkpoint on a machine without this package.
+_REMOTE_CODE = {
+    "auto_map": {
+        "AutoConfig": "configuration_msg.MSGConfig",
+        "AutoModel": "modeling_msg.MSGForQuestionSummarization",
+        "AutoModelForSeq2SeqLM": "modeling_msg.MSGForQuestionSummarization",
+    },
+    "custom_pipelines": {
+        "question-summarization": {
+            "impl": "modeling_msg.QuestionSummarizationPipeline",
+            "pt": ["AutoModelForSeq2SeqLM"],
+        }
+    },
+}
+
+# A number's inclusive bounds. An integer that is not listed must be at least 1.
+_BOUNDS = {
+    "num_hops": (0, math.inf),
+    "mar_weight": (0, 1),
+    "coverage_weight": (0, math.inf),
+    "dropout": (0, 1),
+    "label_smoothing": (0, 1),
+    "initializer_range": (0, math.inf),
+    "min_relevance": (0, 1),
+    "min_support": (0, 1),
+}
+
+
+class MSGConfig(PreTrainedConfig):
+    """The settings of `MSGForQuestionSummarization`. The defaults are the paper's model (Section 4.2).
+
+    Args:
+        vocab_size: Tokens in the vocabulary.
+        embedding_size: Width of a token's embedding.
+        encoder_size: Units per direction in the word and sentence BiLSTMs.
+        hidden_size: Units in the decoder's LSTM.
+        attention_size: Width inside the tanh of Eq. 19, 21 and 23.
+        output_size: Width of the answer representation (Eq. 26).
+        max_source_tokens: The longest question and document, together, that the model reads at once.
+        sentence_pooling: `"co_attention"` (Eq. 1-5), or the `"mean"` of the words.
+        num_hops: Hops of inference. With 0 the gate reads the encoder's sentences.
+        later_hops: The unit of every hop but the first: `"mar"` (Eq. 9-13) or `"attentive"` (Eq. 6-8).
+        mar_weight: Eq. 9's lambda, the share of the question in a MAR score.
+        hop_aggregation: `"attention"` (Eq. 17-18), the `"mean"` of the hops, or the `"last"` one.
+        sentence_gate: The function of Eq. 23: `"sigmoid"` or `"softmax"`.
+        copy_views: Where tokens can be copied from: `"question"`, `"document"`, both or neither.
+        coverage: `"multi_view"` (Eq. 33), `"original"` (the document alone, unweighted) or `"none"`.
+        coverage_weight: Eq. 34's lambda.
+        dropout: Dropout on embeddings, encoder states and decoder states.
+        label_smoothing: Share of the target spread over the vocabulary. Unlike Trainer's, it keeps the coverage loss.
+        initializer_range: Weights start uniform between minus and plus this value.
+        word_attention: `"additive"` (Eq. 19, 21) or, as an addition, the cheaper bilinear `"dot"`.
+        word_match: Addition: mark the tokens that both the question and the document hold.
+        span_continuation: Addition: favour the source position that continues the last tokens written.
+        scale_attentive_hops: Addition: multiply Eq. 7's weights by the number of sentences.
+        normalize_sentences: Addition: layer-normalise Eq. 18's result.
+        tie_word_embeddings: Addition: Eq. 27 shares the embeddings. Needs `output_size == embedding_size`.
+        min_relevance: The pipeline declines a document whose relevance to the question is lower.
+        min_support: The pipeline quotes when no beam has this share of its words in the source.
+        sentence_token_id: The token that the tokenizer puts between sentences.
+        format_version: The checkpoint's format. One from a later release is refused.
+    """
+
+    model_type = "msg"
+    keys_to_ignore_at_inference = ["cache", "nll_loss", "coverage_loss"]  # noqa: RUF012
+
+    vocab_size: int = 50_000
+    embedding_size: int = 300
+    encoder_size: int = 256
+    hidden_size: int = 256
+    attention_size: int = 256
+    output_size: int = 256
+    max_source_tokens: int = 2048
+
+    sentence_pooling: Literal["co_attention", "mean"] = "co_attention"
+    num_hops: int = 3
+    later_hops: Literal["mar", "attentive"] = "mar"
+    mar_weight: float = 0.5
+    hop_aggregation: Literal["attention", "mean", "last"] = "attention"
+    sentence_gate: Literal["sigmoid", "softmax"] = "sigmoid"
+    copy_views: list[str] = field(default_factory=lambda: list(VIEWS))
+    coverage: Literal["multi_view", "original", "none"] = "multi_view"
+    coverage_weight: float = 0.1
+    dropout: float = 0.5
+    label_smoothing: float = 0.0
+    initializer_range: float = 0.05
+
+    word_attention: Literal["additive", "dot"] = "additive"
+    word_match: bool = False
+    span_continuation: bool = False
+    scale_attentive_hops: bool = False
+    normalize_sentences: bool = False
+    tie_word_embeddings: bool = False
+
+    min_relevance: float = 0.0
+    min_support: float = 0.0
+
+    bos_token_id: int = 0
+    pad_token_id: int = 1
+    eos_token_id: int = 2
+    sentence_token_id: int = 3
+    decoder_start_token_id: int = 0
+    is_encoder_decoder: bool = True
+    format_version: int = FORMAT_VERSION
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.format_version != FORMAT_VERSION:
+            raise ValueError(
+                f"`format_version` is {self.format_version!r}; this release reads {FORMAT_VERSION}. Upgrade it."
+            )
+        if not __name__.startswith(TRANSFORMERS_DYNAMIC_MODULE_NAME):
+            # The package is installed, and these keys would only make Transformers ask for trust.
+            kwargs = {name: value for name, value in kwargs.items() if name not in _REMOTE_CODE}
+        # Any config may carry extra keys, so only those that look like a slip for one of ours are refused.
+        for name in kwargs:
+            if meant := difflib.get_close_matches(name, _SETTINGS, n=1, cutoff=0.85):
+                raise ValueError(f"MSGConfig has no setting `{name}`. Did you mean `{meant[0]}`?")
+        super().__post_init__(**kwargs)
+        self.check()
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**super().to_dict(), **copy.deepcopy(_REMOTE_CODE)}
+
+    @classmethod
+    def register_for_auto_class(cls, auto_class: Any = None) -> None:
+        """Do nothing: the model's `save_pretrained` exports the code."""
+
+    def check(self) -> None:
+        """Raise a `ValueError` that names the first wrong setting."""
+        for name, kind in _SETTINGS.items():
+            if expected := self._expectation_missed(name, kind):
+                raise ValueError(f"`{name}` must be {expected}, not {getattr(self, name)!r}.")
+        if self.tie_word_embeddings and self.output_size != self.embedding_size:
+            raise ValueError("`tie_word_embeddings` needs `output_size` to equal `embedding_size`.")
+        if self.coverage == "multi_view" and not self.copy_views:
+            raise ValueError("`coverage='multi_view'` weighs the `copy_views`, and there are none: choose another.")
+
+    def _expectation_missed(self, name: str, kind: Any) -> str | None:
+        value = getattr(self, name)
+        if get_origin(kind) is Literal:
+            return None if value in get_args(kind) else f"one of {', '.join(map(repr, get_args(kind)))}"
+        if kind is bool:
+            return None if isinstance(value, bool) else "true or false"
+        if name == "copy_views":
+            valid = isinstance(value, list | tuple) and list(value) == [view for view in VIEWS if view in value]
+            return None if valid else f"{list(VIEWS)} or a shorter list in that order"
+        low, high = (0, self.vocab_size - 1) if name.endswith("_token_id") else _BOUNDS.get(name, (1, math.inf))
+        if isinstance(value, int | kind) and not isinstance(value, bool) and low <= value <= high:
+            return None
+        bounds = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+        return f"{'an integer' if kind is int else 'a number'} {bounds}"
+
+
+_SETTINGS = dict(MSGConfig.__annotations__)

@@ -1,0 +1,31 @@
+"""MSG for Transformers. Importing this package registers the Auto classes and the `question-summarization` task.
+
+This file never travels to the Hub, where `config.json` does the same job.
+"""
+
+from pathlib import Path
+
+from transformers import AutoModel, AutoModelForSeq2SeqLM
+from transformers.pipelines import PIPELINE_REGISTRY
+
+from configuration_msg import MSGConfig
+
+from .data.tokenizer import train_tokenizer
+from .modeling_msg import MSGForQuestionSummarization, MSGOutput
+from .msg_passages import UnusableInputError
+from .msg_pipeline import TASK, QuestionSummarizationPipeline
+
+PRETRAINED = str(Path(__file__).parent / "pretrained")
+
+AutoModel.register(MSGConfig, MSGForQuestionSummarization, exist_ok=True)
+AutoModelForSeq2SeqLM.register(MSGConfig, MSGForQuestionSummarization, exist_ok=True)
+PIPELINE_REGISTRY.register_pipeline(TASK, QuestionSummarizationPipeline, pt_model=AutoModelForSeq2SeqLM, type="text")
+
+__all__ = [
+    "PRETRAINED",
+    "MSGForQuestionSummarization",
+    "MSGOutput",
+    "QuestionSummarizationPipeline",
+    "UnusableInputError",
+    "train_tokenizer",
+]

@@ -1,0 +1,109 @@
+"""An answer as HTML: each word coloured by its view, and each hop's evidence marked in the document (Figure 1)."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from html import escape
+from importlib.resources import files
+from typing import Any
+
+from ..msg_answering import Answer
+
+_VIEWS = {
+    "vocabulary": "from the vocabulary",
+    "question": "copied from the question",
+    "document": "copied from the document",
+}
+_KINDS = {"generated": "Answer", "quoted": "Answer, quoted from the document", "declined": "No answer"}
+_HOP_STYLES = 3
+
+STYLE = files(__package__).joinpath("view.css").read_text(encoding="utf-8")
+
+
+@dataclass
+class AnswerView:
+    """Displays itself in a notebook. `result` is the pipeline's, with `return_views=True`."""
+
+    question: str
+    document: str
+    result: Answer
+
+    def _repr_html_(self) -> str:
+        """A fragment with its own style sheet and no script."""
+        result = self.result
+        words = ((word["start"], word["end"], _word_tag(word["view"]), "</span>") for word in result.get("views", []))
+        views = {word["view"] for word in result.get("views", [])}
+        hops = sorted({sentence["hop"] for sentence in result["evidence"]})
+        view_legend = "".join(f"{_word_tag(view)}{label}</span>" for view, label in _VIEWS.items()) if views else ""
+        hop_legend = "".join(f'<mark class="{_hop_class(hop)}">{_hop_name(hop)}</mark>' for hop in hops)
+        return (
+            f'<style>{STYLE}</style><div class="msg-view mathjax_ignore tex2jax_ignore">'
+            f'<h3>Question</h3><p class="msg-asked">{_text(self.question)}</p>'
+            f"<h3>{_KINDS[result['kind']]} <small>relevance {result['relevance']:.2f}</small></h3>"
+            f'<p class="msg-answer">{_marked(result["answer"], 0, len(result["answer"]), words)}</p>'
+            f'<p class="msg-legend">{view_legend}</p>'
+            f'<h3>Document and evidence</h3><p class="msg-source">{self._document()}</p>'
+            f'<p class="msg-legend">{hop_legend}{"<span>% is how much the answer drew on a sentence</span>" * bool(hops)}</p>'
+            '<p class="msg-caution">Answers can be wrong: check them against the evidence. They are not medical advice.</p>'
+            "</div>"
+        )
+
+    def page(self) -> str:
+        """A whole page, which loads nothing else."""
+        return (
+            '<!doctype html><html lang="en"><meta charset="utf-8">'
+            '<meta name="viewport" content="width=device-width, initial-scale=1">'
+            """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
+            f"<title>{_text(self.question)}</title>"
+            f'<body style="max-width: 52rem; margin: 2rem auto; padding: 0 1rem">{self._repr_html_()}</body></html>'
+        )
+
+    def _document(self) -> str:
+        """The passages that were read, and a note in place of each stretch that was not."""
+        marks = [
+            (
+                sentence["start"],
+                sentence["end"],
+                f'<mark class="{_hop_class(sentence["hop"])}" data-note="{_hop_name(sentence["hop"])}, {sentence["score"]:.0%}">',
+                "</mark>",
+            )
+            for sentence in sorted(self.result["evidence"], key=lambda sentence: sentence["start"])
+        ]
+        parts, shown = [], 0
+        for passage in [*self.result["passages"], {"start": len(self.document), "end": len(self.document)}]:
+            start, end = passage["start"], passage["end"]
+            if skipped := len(self.document[shown:start].split()):
+                parts.append(f'<span class="msg-gap">{skipped:,} words not read</span>')
+            parts.append(_marked(self.document, start, end, (mark for mark in marks if start <= mark[0] < end)))
+            shown = end
+        return "".join(parts)
+
+
+def explain(ask: Any, question: str, context: str, **options: Any) -> AnswerView:
+    """Answer with the `question-summarization` pipeline `ask`, and return the view of that answer."""
+    return AnswerView(question, context, ask(question=question, context=context, return_views=True, **options))
+
+
+def _marked(text: str, start: int, end: int, marks: Iterable[tuple[int, int, str, str]]) -> str:
+    """`text[start:end]`, escaped, with each mark's two tags around its span."""
+    parts = []
+    for first, last, opening, closing in marks:
+        parts += [_text(text[start:first]), opening, _text(text[first:last]), closing]
+        start = last
+    return "".join([*parts, _text(text[start:end])])
+
+
+def _text(text: str) -> str:
+    # Gradio and notebooks would read "${", "{{" and "$" as templates or mathematics.
+    return escape(text).replace("$", "&#36;").replace("{", "&#123;").replace("`", "&#96;")
+
+
+def _word_tag(view: str) -> str:
+    return f'<span class="msg-{view}" title="{_VIEWS[view]}">'
+
+
+def _hop_class(hop: int) -> str:
+    return f"msg-hop-{(max(hop, 1) - 1) % _HOP_STYLES + 1}"
+
+
+def _hop_name(hop: int) -> str:
+    return f"hop {hop}" if hop else "evidence"

@@ -1,0 +1,1 @@
+"""Records, sentences and the tokenizer."""

@@ -1,0 +1,65 @@
+"""The text backbone: token states, decoder states and vocabulary logits. The rest of MSG sees nothing else of it."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from configuration_msg import MSGConfig
+
+from .msg_kernels import Dropout
+from .msg_recurrent import BiLSTM, autocast_input
+from .msg_source import Source, pad
+
+
+@dataclass
+class LSTMCache:
+    """The decoder's state, each part (row, hidden size). Outside this file only `select` is used."""
+
+    hidden: Tensor
+    cell: Tensor
+
+    def select(self, rows: Tensor) -> "LSTMCache":
+        return LSTMCache(self.hidden.index_select(0, rows), self.cell.index_select(0, rows))
+
+
+class LSTMBackbone(nn.Module):
+    """The paper's shared BiLSTM encoder (Section 3.1), LSTM decoder (Section 3.3) and vocabulary layer (Eq. 27)."""
+
+    def __init__(self, config: MSGConfig) -> None:
+        super().__init__()
+        self.width = 2 * config.encoder_size
+        self.embeddings = nn.Embedding(config.vocab_size, config.embedding_size)
+        self.encoder = BiLSTM(config.embedding_size, config.encoder_size)
+        self.bridge = nn.Linear(2 * self.width, 2 * config.hidden_size)
+        self.decoder = nn.LSTM(config.embedding_size, config.hidden_size, batch_first=True)
+        self.head = nn.Linear(config.output_size, config.vocab_size)
+        self.dropout = Dropout(config.dropout)
+
+    def encode(self, source: Source, marks: Tensor | None) -> tuple[Tensor, Tensor]:
+        """Read the question and each sentence on its own: H_q and H_d, both (batch, word, width).
+
+        `marks` are added to the embeddings: (word, embedding size), all questions' words before the documents'.
+        """
+        words = [source.question_ids[source.question_mask], source.document_ids[source.document_mask]]
+        lengths = torch.cat([source.question_mask.sum(dim=1), source.sentence_lengths[source.sentence_mask]])
+        embedded = self.embeddings(torch.cat(words))
+        embedded = autocast_input(embedded if marks is None else embedded + marks)
+        states = self.dropout(self.encoder(self.dropout(embedded), lengths))
+        question, document = states.split([len(part) for part in words])
+        return pad(question, source.question_mask), pad(document, source.document_mask)
+
+    def start(self, summary: Tensor) -> LSTMCache:
+        """The decoder's first state, from the question and the last hop: (batch, 2 * width)."""
+        hidden, cell = self.bridge(summary).chunk(2, dim=-1)
+        return LSTMCache(hidden.tanh(), cell.contiguous())
+
+    def decode(self, tokens: Tensor, cache: LSTMCache) -> tuple[Tensor, LSTMCache]:
+        """(row, step) -> s_t as (row, step, hidden size), and the state after the last step."""
+        embedded = self.dropout(autocast_input(self.embeddings(tokens)))
+        states, (hidden, cell) = self.decoder(embedded, (cache.hidden[None], cache.cell[None]))
+        return self.dropout(states), LSTMCache(hidden[0], cell[0])
+
+    def vocabulary_logits(self, answer_states: Tensor) -> Tensor:
+        """Eq. 27 before its softmax: (..., output size) -> (..., vocabulary)."""
+        return self.head(answer_states)

@@ -1,0 +1,213 @@
+"""The gated selective generator's step (Section 3.3, Eq. 19-26 and 31), for teacher forcing and search alike.
+
+A batch of documents has one or more rows each: one under teacher forcing, one per beam in search. A "query" is one
+step of one row, so (row, step, ...) reshapes to (batch, query, ...) and back.
+"""
+
+from dataclasses import dataclass, fields
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from configuration_msg import MSGConfig
+
+from .msg_attention import AdditiveScorer, DotScorer, SpanContinuation
+from .msg_backbone import LSTMCache
+from .msg_encoder import MSGEncoderOutput
+
+
+@dataclass
+class ViewMemory:
+    """What attention reads of the question or of the document, prepared once."""
+
+    states: Tensor  # (batch, word, width)
+    keys: Tensor  # (batch, word, size)
+    ids: Tensor  # (batch, word)
+    padding: Tensor  # (batch, 1, word): 0 at a word, -inf elsewhere
+    preceding: Tensor  # (batch, 2, word): the folded ids one and two places back
+
+    def select(self, documents: Tensor) -> "ViewMemory":
+        kept = ViewMemory(*(getattr(self, field.name).index_select(0, documents) for field in fields(self)))
+        if self.keys is self.states:
+            kept.keys = kept.states
+        return kept
+
+
+@dataclass
+class MSGCache:
+    """The decoder between two steps. `reorder_cache` and `get_seq_length` are what the stock loops call."""
+
+    # One entry per document:
+    question: ViewMemory
+    document: ViewMemory
+    sentence_keys: Tensor  # (batch, sentence, size)
+    sentence_mask: Tensor  # (batch, sentence)
+    sentence_index: Tensor  # (batch, document word)
+    # One entry per row:
+    backbone: LSTMCache
+    last_token: Tensor  # (row, 1), folded
+    question_coverage: Tensor | None  # (row, word)
+    document_coverage: Tensor | None
+    length: int = 0
+
+    is_compileable = False
+
+    def get_seq_length(self, layer_idx: int = 0) -> int:
+        return self.length
+
+    def reorder_cache(self, rows: Tensor) -> None:
+        """Continue from these rows: equally many for each document, in the documents' order."""
+        rows = rows.to(self.last_token.device)
+        self.backbone = self.backbone.select(rows)
+        self.last_token = self.last_token.index_select(0, rows)
+        if self.question_coverage is not None:
+            self.question_coverage = self.question_coverage.index_select(0, rows)
+        if self.document_coverage is not None:
+            self.document_coverage = self.document_coverage.index_select(0, rows)
+
+    def keep_documents(self, documents: Tensor) -> None:
+        """Drop the other documents' memory. `reorder_cache` drops their rows."""
+        self.question, self.document = self.question.select(documents), self.document.select(documents)
+        self.sentence_keys, self.sentence_mask = self.sentence_keys[documents], self.sentence_mask[documents]
+        self.sentence_index = self.sentence_index[documents]
+
+
+@dataclass
+class Copy:
+    """One copy view: the attention over a text, and that text's tokens."""
+
+    attention: Tensor  # (batch, query, word)
+    ids: Tensor  # (batch, word)
+
+
+@dataclass
+class Step:
+    """The decoder's results. All but the states are in float32."""
+
+    decoder_states: Tensor  # s_t: (batch, query, hidden size)
+    answer_states: Tensor  # Eq. 26: (batch, query, output size)
+    question_attention: Tensor  # Eq. 20: (batch, query, word)
+    document_attention: Tensor  # Eq. 24: (batch, query, word)
+    log_gates: Tensor  # Eq. 23: (batch, query, sentence)
+    log_view_weights: Tensor  # Eq. 31: (batch, query, view), the vocabulary first and then `copies`
+    copies: list[Copy]
+
+
+class WordAttention(nn.Module):
+    """Attention over the words of the question (Eq. 19-20) or of the document (Eq. 21-22, 24)."""
+
+    def __init__(self, config: MSGConfig, width: int, covered: bool) -> None:
+        super().__init__()
+        self.scorer = (
+            AdditiveScorer(width, config.hidden_size, config.attention_size, covered)
+            if config.word_attention == "additive"
+            else DotScorer(width, config.hidden_size, covered)
+        )
+        self.continuation = SpanContinuation(config.hidden_size) if config.span_continuation else None
+
+    def remember(self, states: Tensor, ids: Tensor, mask: Tensor, folded_ids: Tensor) -> ViewMemory:
+        folded = functional.pad(folded_ids[ids].int(), (2, 0), value=-1)
+        preceding = torch.stack([folded[:, 1:-1], folded[:, :-2]], dim=1)
+        return ViewMemory(states, self.scorer.keys(states), ids, mask[:, None].float().log(), preceding)
+
+    def first_coverage(self, memory: ViewMemory) -> Tensor | None:
+        return None if self.scorer.coverage is None else torch.zeros_like(memory.padding[:, 0])
+
+    def forward(
+        self, states: Tensor, written: Tensor, memory: ViewMemory, log_prior: Tensor, coverage: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        """-> the attention as (batch, query, word), and the coverage after the last step as (row, word)."""
+        queries = self.scorer.queries(states)
+        if self.continuation:
+            log_prior = log_prior + self.continuation(states, written, memory.preceding)
+        if coverage is None:
+            return (self.scorer(memory.keys, queries) + log_prior).softmax(dim=-1), None
+
+        # Each step reads the sum of those before it (Section 3.4), so they go one by one.
+        coverage = coverage.unflatten(0, (len(states), -1))
+        by_step = (coverage.shape[1], -1)
+        log_priors = log_prior.expand(-1, states.shape[1], -1).unflatten(1, by_step).unbind(dim=2)
+        attention = []
+        for query, prior in zip(queries.unflatten(1, by_step).unbind(dim=2), log_priors, strict=True):
+            attention.append((self.scorer(memory.keys, query, coverage) + prior).softmax(dim=-1))
+            coverage = coverage + attention[-1]
+        return torch.stack(attention, dim=2).flatten(1, 2), coverage.flatten(0, 1)
+
+
+class SigmoidGate(nn.Module):
+    """Eq. 23's function, as a logarithm."""
+
+    def forward(self, scores: Tensor) -> Tensor:
+        return functional.logsigmoid(scores)
+
+
+class GatedSelectiveGenerator(nn.Module):
+    """From decoder states to the attentions, the answer representation and the view weights."""
+
+    def __init__(self, config: MSGConfig, width: int) -> None:
+        super().__init__()
+        self.question_attention = WordAttention(config, width, covered=config.coverage == "multi_view")
+        self.document_attention = WordAttention(config, width, covered=config.coverage != "none")
+        self.gate_scorer = AdditiveScorer(width, config.hidden_size, config.attention_size)
+        self.log_gate = SigmoidGate() if config.sentence_gate == "sigmoid" else nn.LogSoftmax(dim=-1)
+        self.answer = nn.Linear(config.hidden_size + 2 * width, config.output_size)
+        self.copy_views = list(config.copy_views)
+        self.pointer = nn.Linear(config.hidden_size + 2 * width, 1 + len(self.copy_views)) if self.copy_views else None
+
+    def start(self, encoded: MSGEncoderOutput, backbone: LSTMCache, folded_ids: Tensor) -> MSGCache:
+        """The cache before the first step, with one row per document."""
+        question = self.question_attention.remember(
+            encoded.question_states, encoded.question_ids, encoded.question_mask, folded_ids
+        )
+        document = self.document_attention.remember(
+            encoded.document_states, encoded.document_ids, encoded.document_mask, folded_ids
+        )
+        return MSGCache(
+            question=question,
+            document=document,
+            sentence_keys=self.gate_scorer.keys(encoded.sentence_states),
+            sentence_mask=encoded.sentence_mask,
+            sentence_index=encoded.sentence_index,
+            backbone=backbone,
+            last_token=torch.full_like(question.preceding[:, 0, :1], -2),  # matches nothing
+            question_coverage=self.question_attention.first_coverage(question),
+            document_coverage=self.document_attention.first_coverage(document),
+        )
+
+    def forward(self, states: Tensor, folded_tokens: Tensor, cache: MSGCache) -> Step:
+        """Take (row, step, hidden size) and the tokens that led to them, (row, step). Advances the cache."""
+        question, document, batch = cache.question, cache.document, len(cache.sentence_keys)
+        history = torch.cat([cache.last_token, folded_tokens.int()], dim=1)
+        written = torch.stack([history[:, 1:], history[:, :-1]], dim=-1).view(batch, -1, 2)
+        cache.last_token, cache.length = history[:, -1:], cache.length + states.shape[1]
+        states = states.reshape(batch, -1, states.shape[-1])
+
+        gate_scores = self.gate_scorer(cache.sentence_keys, self.gate_scorer.queries(states)).float()
+        log_gates = self.log_gate(gate_scores.where(cache.sentence_mask[:, None], -torch.inf))  # Eq. 23
+        # Eq. 24 multiplies by the gate and normalises again, which is to add its logarithm before Eq. 22's softmax.
+        word_gates = log_gates.gather(2, cache.sentence_index[:, None].expand(-1, states.shape[1], -1))
+        question_attention, cache.question_coverage = self.question_attention(
+            states, written, question, question.padding, cache.question_coverage
+        )
+        document_attention, cache.document_coverage = self.document_attention(
+            states, written, document, document.padding + word_gates, cache.document_coverage
+        )
+
+        question_context = question_attention.to(question.states.dtype) @ question.states  # Eq. 25
+        document_context = document_attention.to(document.states.dtype) @ document.states
+        features = torch.cat([states, question_context, document_context], dim=-1)
+        view_scores = self.pointer(features) if self.pointer else features.new_zeros(*states.shape[:2], 1)
+        copies = {
+            "question": Copy(question_attention, question.ids),
+            "document": Copy(document_attention, document.ids),
+        }
+        return Step(
+            decoder_states=states,
+            answer_states=self.answer(features),  # Eq. 26
+            question_attention=question_attention,
+            document_attention=document_attention,
+            log_gates=log_gates,
+            log_view_weights=view_scores.float().log_softmax(dim=-1),  # Eq. 31
+            copies=[copies[view] for view in self.copy_views],
+        )

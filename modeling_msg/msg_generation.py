@@ -1,0 +1,108 @@
+"""`generate()`: our own search where it covers the request, and the stock loops for everything else."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList
+from transformers.generation import GenerationMode
+from transformers.generation.utils import ALL_CACHE_NAMES
+
+from .msg_decoder import MSGCache
+from .msg_encoder import MSGEncoderOutput
+from .msg_mixture import probabilities
+from .msg_numbers import SourceNumbers
+from .msg_search import COVERED_OPTIONS, search
+
+_CACHE_KEY = ALL_CACHE_NAMES[0]  # "cache", or "past_key_values" before Transformers 5.26
+
+
+class MSGGenerationMixin(GenerationMixin):
+    # The other modes rewind the cache, which a recurrent state cannot do.
+    _supported_generation_modes = (
+        GenerationMode.GREEDY_SEARCH,
+        GenerationMode.SAMPLE,
+        GenerationMode.BEAM_SEARCH,
+        GenerationMode.BEAM_SAMPLE,
+    )
+
+    @torch.no_grad()
+    def generate(  # type: ignore[override]
+        self: Any,
+        inputs: Tensor | None = None,
+        generation_config: GenerationConfig | None = None,
+        logits_processor: LogitsProcessorList | None = None,
+        *args: Any,
+        allow_new_numbers: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Write answers for `tokenizer(questions, documents)`. Takes and returns what `GenerationMixin.generate` does.
+
+        An answer holds no number that its question and document lack, unless `allow_new_numbers` is set. `labels` are
+        ignored.
+        """
+        kwargs.pop("labels", None)
+        inputs = kwargs.pop("input_ids", None) if inputs is None else inputs
+        mask, encoded = kwargs.pop("attention_mask", None), kwargs.pop("encoder_outputs", None)
+        if encoded is None:
+            if inputs is None or (inputs == self.config.eos_token_id).sum(dim=-1).min() < 2:
+                raise ValueError(
+                    "`generate` needs a question and a document in each row: `tokenizer(questions, documents)`."
+                )
+            encoded = self.get_encoder()(inputs, mask)
+        numbers = None if allow_new_numbers else SourceNumbers(encoded, self.spellings.number_roles)
+
+        options, others = self._prepare_generation_config(generation_config, **kwargs)
+        asks_more = args or logits_processor or any(v is not None and v is not False for v in others.values())
+        if not asks_more and _is_covered(options, self.config.vocab_size):
+            answers = search(self._next_probabilities, self.start(encoded), options, numbers)
+            return answers if inputs is None else answers.to(inputs.device)
+
+        processors = LogitsProcessorList([*(logits_processor or []), *([numbers] if numbers else [])])
+        return super().generate(  # type: ignore[misc]
+            encoded.document_ids if inputs is None else inputs,
+            generation_config,
+            processors,
+            *args,
+            encoder_outputs=MSGEncoderOutput(**encoded),  # a copy: it is expanded in place
+            **kwargs,
+        )
+
+    def _next_probabilities(self: Any, tokens: Tensor, cache: MSGCache) -> Tensor:
+        return probabilities(self.backbone, self.step(tokens, cache))
+
+    @classmethod
+    def _supports_default_dynamic_cache(cls) -> bool:
+        return False
+
+    def prepare_inputs_for_generation(  # type: ignore[override]
+        self, input_ids: Tensor, encoder_outputs: MSGEncoderOutput, use_cache: bool | None = None, **kwargs: Any
+    ) -> dict[str, Any]:
+        cache = kwargs.get(_CACHE_KEY)
+        return {
+            "decoder_input_ids": input_ids[:, cache.length :] if cache else input_ids,
+            "encoder_outputs": encoder_outputs,
+            "cache": cache,
+            "use_cache": use_cache,
+            **{name: kwargs.get(name) for name in ("output_attentions", "output_hidden_states")},
+        }
+
+    def _update_model_kwargs_for_generation(self, outputs: Any, model_kwargs: dict, *_: Any, **__: Any) -> dict:
+        return {**model_kwargs, _CACHE_KEY: outputs.cache} if outputs.cache else model_kwargs
+
+
+def _is_covered(options: GenerationConfig, vocab_size: int) -> bool:
+    """Whether every option is one that `search` honours, or is off."""
+    defaults = options._get_default_generation_params()
+    return (
+        all(
+            name in COVERED_OPTIONS or value in (None, defaults.get(name, False))
+            for name, value in vars(options).items()
+            if not name.startswith("_") and name != "transformers_version"
+        )
+        and all(
+            isinstance(i, int) for i in (options.eos_token_id, options.pad_token_id, options.decoder_start_token_id)
+        )
+        and 0 < 2 * options.num_beams <= vocab_size
+        and (options.max_new_tokens or options.max_length - 1) > 0  # the stock loop says what is wrong
+    )

@@ -1,0 +1,62 @@
+"""LSTMs over sequences of unequal length."""
+
+import torch
+from torch import Tensor, nn
+from transformers.modeling_layers import GradientCheckpointingLayer
+
+# One more LSTM call costs about as much as this many padded positions.
+_CALL_COST = 768
+
+
+class BiLSTM(GradientCheckpointingLayer):
+    """A bidirectional LSTM whose results do not depend on padding.
+
+    Packed sequences would leave the fused CPU kernel. Instead each direction reads right-padded buckets of like length,
+    the backward one with every sequence reversed.
+    """
+
+    def __init__(self, input_size: int, size: int) -> None:
+        super().__init__()
+        self.forwards = nn.LSTM(input_size, size)
+        self.backwards = nn.LSTM(input_size, size)
+
+    def forward(self, inputs: Tensor, lengths: Tensor) -> Tensor:
+        """Sequences laid end to end, (item, input size), and their lengths -> (item, 2 * size)."""
+        ends = lengths.cumsum(dim=0)
+        lengths, order = lengths.sort(descending=True, stable=True)
+        sizes, longest = _buckets(lengths.tolist())
+        ahead, behind, real = [], [], []
+        for length, end, steps in zip(lengths.split(sizes), ends[order].split(sizes), longest, strict=True):
+            step = torch.arange(steps, device=inputs.device)[:, None]
+            real.append((step < length).flatten())
+            step = step.minimum(length - 1)
+            ahead.append(end - length + step)
+            behind.append(end - 1 - step)
+        inputs, slots = autocast_input(inputs), torch.cat(real).nonzero()[:, 0]
+        return torch.cat([_read(self.forwards, inputs, ahead, slots), _read(self.backwards, inputs, behind, slots)], 1)
+
+
+def autocast_input(inputs: Tensor) -> Tensor:
+    """Cast ahead of an LSTM, which picks its kernel before autocast does and fails if the CPU lacks the type."""
+    device = inputs.device.type
+    return inputs.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else inputs
+
+
+def _read(lstm: nn.LSTM, inputs: Tensor, buckets: list[Tensor], slots: Tensor) -> Tensor:
+    """Run each (step, sequence) bucket of item numbers, and return the states at `slots` in the items' order."""
+    items = torch.cat([bucket.flatten() for bucket in buckets])
+    batches = inputs.index_select(0, items).split([bucket.numel() for bucket in buckets])
+    states = [lstm(batch.unflatten(0, bucket.shape))[0] for batch, bucket in zip(batches, buckets, strict=True)]
+    slot_of_item = torch.empty_like(slots).index_copy_(0, items[slots], slots)
+    return torch.cat([state.flatten(0, 1) for state in states]).index_select(0, slot_of_item)
+
+
+def _buckets(descending: list[int]) -> tuple[list[int], list[int]]:
+    """The size and the longest length of each bucket. A new one starts where the padding saved pays for the call."""
+    sizes, longest = [0], descending[:1]
+    for done, length in enumerate(descending):
+        if (longest[-1] - length) * (len(descending) - done) > _CALL_COST and length < 0.75 * longest[-1]:
+            sizes.append(0)
+            longest.append(length)
+        sizes[-1] += 1
+    return sizes, longest

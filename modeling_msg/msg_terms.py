@@ -1,0 +1,56 @@
+"""Compare texts by the words that carry their meaning."""
+
+import math
+import re
+from functools import lru_cache
+
+from transformers import PreTrainedTokenizerBase
+
+_WORD = re.compile(r"[^\W_]+")
+_STEM_LENGTH = 5
+_FUNCTION_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """a about an and any are as at be been but by can could did do does for from had has have how i if in into is it
+        its me my not of on or really s should so than that the their there these they this to us was we were what when
+        where which who whom whose why will with would you your""",
+    )
+)
+
+
+def terms(text: str) -> list[str]:
+    """A text's distinct words, case folded, without function words."""
+    return [word for word in dict.fromkeys(_WORD.findall(text.casefold())) if word not in _FUNCTION_WORDS]
+
+
+def holds(folded_text: str, term: str) -> bool:
+    """Whether a case-folded text has a word that starts as `term` does. A short term must be the whole word."""
+    stem, whole = term[:_STEM_LENGTH], len(term) < _STEM_LENGTH - 1
+    start = folded_text.find(stem)
+    while start >= 0:
+        before, after = folded_text[start - 1 : start], folded_text[start + len(stem) : start + len(stem) + 1]
+        if not before.isalnum() and not (whole and after.isalnum() and after != "s"):
+            return True
+        start = folded_text.find(stem, start + 1)
+    return False
+
+
+class TermOverlap:
+    """The share of one text's terms that another holds, each weighted by its rarity.
+
+    A subword vocabulary is ordered by frequency, so by Zipf's law the logarithm of a word's id measures its rarity.
+    """
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
+        self._tokenizer = tokenizer
+        self._rarity = lru_cache(maxsize=2**15)(self._measure_rarity)
+
+    def __call__(self, text: str, folded_other: str) -> float:
+        weights = {term: self._rarity(term) for term in terms(text)}
+        held = sum(weight for term, weight in weights.items() if holds(folded_other, term))
+        return held / sum(weights.values()) if weights else 1.0
+
+    def _measure_rarity(self, term: str) -> float:
+        # The first 256 ids are bytes. A word of several tokens is rarer than every word of one.
+        ids = self._tokenizer.backend_tokenizer.encode(term, add_special_tokens=False).ids
+        return math.log1p((ids[0] if len(ids) == 1 else self._tokenizer.vocab_size) / 256)

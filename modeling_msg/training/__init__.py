@@ -1,0 +1,5 @@
+"""Recipes, the run behind `msgqa train`, and calibration."""
+
+from .calibration import calibrate
+
+__all__ = ["calibrate"]

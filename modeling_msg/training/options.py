@@ -1,0 +1,63 @@
+"""What defines a training run, and the folder that it works in."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Options:
+    """`None` leaves a value to the recipe."""
+
+    data: str
+    validation: str | None = None
+    recipe: str = "tuned"
+    model: str | None = None
+    embeddings: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    epochs: float | None = None
+    max_steps: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    seed: int = 0
+
+
+class RunFolder:
+    """The finished model lies in `output`, and the work towards it in `output/checkpoints`."""
+
+    def __init__(self, output: Path) -> None:
+        self.output = output
+        self.work = output / "checkpoints"
+        self.start = self.work / "start"
+        self._options = self.work / "options.json"
+
+    def is_prepared(self) -> bool:
+        return self._options.exists()
+
+    def mark_prepared(self, options: Options) -> None:
+        self._options.write_text(json.dumps(asdict(options), indent=2), encoding="utf-8")
+
+    def check(self, options: Options, resume: bool) -> None:
+        """Refuse to write over anything but this very run, and that only to resume it."""
+        if not self.is_prepared():
+            if self.output.exists() and any(path != self.work for path in self.output.iterdir()):
+                raise ValueError(f"{self.output} is not empty. Choose another --output.")
+            return
+        if not resume:
+            raise ValueError(
+                f"{self.output} holds a run already. Continue it with --resume, or choose another --output."
+            )
+        began = json.loads(self._options.read_text(encoding="utf-8"))
+        for name, value in asdict(options).items():
+            if began.get(name) != value:
+                raise ValueError(f"The run in {self.output} began with {name} {began.get(name)!r}, not {value!r}.")
+
+    def phase(self, number: int) -> Path:
+        return self.work / f"phase-{number}"
+
+    def last_checkpoint(self, phase: int) -> Path | None:
+        """The latest one that was written to its end: Trainer saves its own state last."""
+        states = self.phase(phase).glob("checkpoint-*/trainer_state.json")
+        whole = [state.parent for state in states if state.read_bytes().rstrip().endswith(b"}")]
+        return max(whole, key=lambda path: int(path.name.removeprefix("checkpoint-")), default=None)

@@ -1,0 +1,74 @@
+"""The two ways to train: the paper's, and one tuned for CPUs."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+
+@dataclass(frozen=True)
+class Phase:
+    share: float  # of the epochs
+    config: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    config: dict[str, Any]  # a new model's departures from MSGConfig()
+    optimizer: Callable[[Iterable[torch.nn.Parameter], float], torch.optim.Optimizer]
+    learning_rate: float
+    fine_tuning_rate: float
+    epochs: float
+    max_grad_norm: float
+    num_beams: int
+    phases: tuple[Phase, ...] = (Phase(1.0),)
+    batch_size: int = 32
+    warmup_share: float = 0.0
+    decay_share: float = 0.0
+    question_repeats: int = 1  # how often an epoch shows a record whose question ends in "?"
+    no_repeat_ngram_size: int = 0
+    answer_words: tuple[int, int] | None = None  # None takes the limits from the training answers
+
+
+RECIPES = {
+    # Section 4.2. Clipping and the search are those of the authors' code.
+    "paper": Recipe(
+        config={},
+        optimizer=lambda weights, rate: torch.optim.Adagrad(weights, rate, initial_accumulator_value=0.1),
+        learning_rate=0.15,
+        fine_tuning_rate=0.15,
+        epochs=25,
+        phases=(Phase(20 / 25, {"coverage": "none"}), Phase(5 / 25)),
+        max_grad_norm=2.0,
+        num_beams=10,
+        answer_words=(30, 50),
+    ),
+    "tuned": Recipe(
+        config={
+            "vocab_size": 8192,
+            "embedding_size": 256,
+            "encoder_size": 128,
+            "attention_size": 128,
+            "output_size": 128,
+            "max_source_tokens": 1024,
+            "coverage": "none",
+            "dropout": 0.1,
+            "word_attention": "dot",
+            "word_match": True,
+            "span_continuation": True,
+            "scale_attentive_hops": True,
+            "normalize_sentences": True,
+        },
+        optimizer=lambda weights, rate: torch.optim.AdamW(weights, rate, (0.9, 0.98), weight_decay=0.03, fused=True),
+        learning_rate=2e-3,
+        fine_tuning_rate=1e-3,
+        epochs=3,
+        warmup_share=0.015,
+        decay_share=0.5,
+        max_grad_norm=1.0,
+        question_repeats=2,
+        num_beams=4,
+        no_repeat_ngram_size=3,
+    ),
+}
