@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from accelerate import PartialState
 from datasets import Dataset
-from transformers import AutoTokenizer, PreTrainedTokenizerBase, Seq2SeqTrainer, Seq2SeqTrainingArguments, set_seed
+from transformers import AutoTokenizer, ProgressCallback, PreTrainedTokenizerBase, Seq2SeqTrainer, Seq2SeqTrainingArguments, set_seed
 
 from configuration_msg import MSGConfig
 
@@ -76,6 +76,8 @@ def _config(options: Options, recipe: Recipe) -> MSGConfig:
     """The model to train, checked before any long work."""
     if unknown := options.settings.keys() - MSGConfig.__annotations__.keys():
         raise ValueError(f"MSGConfig has no setting `{min(unknown)}`.")
+    if options.embeddings and not Path(options.embeddings).exists() and options.embeddings.count("/") != 1:
+        raise ValueError(f"--embeddings {options.embeddings} is not a file, a folder or a Hub id (owner/name).")
     if options.model is None:
         return MSGConfig(**{**recipe.config, **options.settings})
     if options.embeddings:
@@ -187,6 +189,10 @@ def _train_phase(
         processing_class=tokenizer,
         optimizers=(recipe.optimizer(model.parameters(), rate), None),
     )
-    trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+    try:
+        trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+    finally:  # a bar left open would print itself after an error's message
+        if (bar := trainer.pop_callback(ProgressCallback).training_bar) is not None:
+            bar.close()
     state.wait_for_everyone()
     return final

@@ -1,0 +1,40 @@
+import random
+
+import pytest
+import torch
+
+from modeling_msg.msg_kernels import AdditiveScores, Dropout, tanh
+from modeling_msg.msg_recurrent import BiLSTM
+
+
+@pytest.mark.parametrize("covered", [False, True])
+@pytest.mark.parametrize(("queries", "items"), [(1, 5), (3, 5), (3, 9000)])  # the last takes several chunks
+def test_additive_scores_and_their_gradients_match_the_formula(covered, queries, items):
+    torch.manual_seed(0)
+    shapes = [(4, items, 7), (4, queries, 7), (7,), (4, queries, items), (7,)][: 5 if covered else 3]
+    inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
+    inside = inputs[0][:, None] + inputs[1][:, :, None] + (inputs[3][..., None] * inputs[4] if covered else 0)
+    expected, actual = inside.tanh() @ inputs[2], AdditiveScores.apply(*[*inputs, None, None][:5])
+    torch.testing.assert_close(actual, expected)
+    grad = torch.randn_like(expected)
+    torch.testing.assert_close(torch.autograd.grad(actual, inputs, grad), torch.autograd.grad(expected, inputs, grad))
+
+
+def test_tanh():
+    x = torch.linspace(-100, 100, 4001)
+    torch.testing.assert_close(tanh(x), x.tanh())
+
+
+def test_dropout_drops_its_share_everywhere_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = Dropout(0.3)(torch.ones(50_000, 4))
+    assert (dropped == 0).float().mean(dim=0).tolist() == pytest.approx([0.3] * 4, abs=0.01)
+    assert dropped.mean().item() == pytest.approx(1, abs=0.01)
+
+
+def test_bilstm_reads_each_sequence_as_if_alone():
+    rng, layer = random.Random(0), BiLSTM(3, 5)
+    lengths = [rng.choice([1, 2, 7, 30, 200]) for _ in range(80)]  # several buckets
+    inputs = torch.randn(sum(lengths), 3)
+    alone = [torch.cat([layer.forwards(x)[0], layer.backwards(x.flip(0))[0].flip(0)], 1) for x in inputs.split(lengths)]
+    torch.testing.assert_close(layer(inputs, torch.tensor(lengths)), torch.cat(alone))
