@@ -19,6 +19,7 @@ from .msg_decoder import GatedSelectiveGenerator, MSGCache, Step
 from .msg_encoder import CoAttention, MeanPooling, MSGEncoder, MSGEncoderOutput, WordMatch
 from .msg_export import read_card, write_card, write_code
 from .msg_generation import MSGGenerationMixin
+from .msg_kernels import keep_freed_memory
 from .msg_loss import IGNORED_LABEL, msg_loss
 from .msg_mixture import log_probabilities
 from .msg_pipeline import QuestionSummarizationPipeline  # noqa: F401  (remote code fetches what this file imports)
@@ -89,6 +90,7 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
         self.generator = GatedSelectiveGenerator(config, width)
         self.generation_config.update(min_length=2, max_length=192, no_repeat_ngram_size=3)
         self.post_init()
+        keep_freed_memory()
 
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, Spellings):
@@ -137,10 +139,10 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
 
         outputs: dict[str, Any] = {"cache": cache if use_cache else None}
         if labels is not None:
-            loss = msg_loss(self.backbone, step, labels.to(self.device), self.config, num_items_in_batch)
+            loss = msg_loss(step, labels.to(self.device), self.config, num_items_in_batch)
             outputs.update(loss=loss.total, nll_loss=loss.nll, coverage_loss=loss.coverage)
         if return_logits:
-            outputs.update(logits=log_probabilities(self.backbone, step))
+            outputs.update(logits=log_probabilities(step))
         if self.config.output_attentions if output_attentions is None else output_attentions:
             outputs.update(
                 hop_weights=encoder_outputs.hop_weights,
@@ -155,7 +157,7 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
 
     def start(self, encoded: MSGEncoderOutput) -> MSGCache:
         """The decoder before its first token."""
-        return self.generator.start(encoded, self.backbone.start(encoded.summary), self.spellings.folded_ids)
+        return self.generator.start(encoded, self.backbone, self.spellings.folded_ids)
 
     def step(self, tokens: Tensor, cache: MSGCache) -> Step:
         """Advance the decoder over (row, step) tokens. Training and every search go through here."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 from typing import Any, Literal, TypedDict
 
@@ -15,7 +16,9 @@ from .msg_evidence import Attribution, attribute
 from .msg_loss import IGNORED_LABEL
 from .msg_passages import PassageReader, Reading
 from .msg_precision import answering_precision
+from .msg_search import COVERED_OPTIONS
 from .msg_terms import TermOverlap
+from .msg_threads import run_each
 
 DECLINED = "The document does not address this question."
 
@@ -90,12 +93,15 @@ class Answerer:
         addressed = [case for case in cases if case.result["relevance"] >= min_relevance]
         was_training = self.model.training
         try:
-            self.model.eval()
-            with torch.no_grad(), answering_precision(self.model, options.precision == "auto"):
-                for batch in _batches(addressed, options.batch_size):
-                    self._answer(batch, options)
+            if was_training:
+                self.model.eval()
+            # Sampling, streaming and the user's own callables need one thread, and batches in their order.
+            plain = options.generation.keys() <= COVERED_OPTIONS and not self.model.generation_config.do_sample
+            batches = list(_batches(addressed, options.batch_size))
+            run_each(partial(self._answer, options=options), batches, in_parallel=plain and self.model.device.type == "cpu")
         finally:
-            self.model.train(was_training)
+            if was_training:
+                self.model.train()
         if options.return_views:
             for case in cases:
                 case.result.setdefault("views", [])
@@ -119,9 +125,13 @@ class Answerer:
         return cases
 
     def _answer(self, cases: list[_Case], options: AnswerOptions) -> None:
+        with torch.inference_mode(), answering_precision(self.model, options.precision == "auto"):
+            self._search_and_explain(cases, options)
+
+    def _search_and_explain(self, cases: list[_Case], options: AnswerOptions) -> None:
         model, config = self.model, self.model.config
         input_ids = _padded([case.reading.input_ids for case in cases], config.pad_token_id).to(model.device)
-        encoded = model.get_encoder()(input_ids)
+        encoded = model.get_encoder()(input_ids, rounded=True)
         stated = options.generation.get("generation_config") or model.generation_config
         beams = options.generation.get("num_beams") or stated.num_beams or model.generation_config.num_beams or 1
         found = model.generate(

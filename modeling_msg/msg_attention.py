@@ -7,7 +7,7 @@ A scorer projects its `keys` once for a document and its `queries` once for all 
 import torch
 from torch import Tensor, nn
 
-from .msg_kernels import AdditiveScores
+from .msg_kernels import additive_scores
 
 
 class AdditiveScorer(nn.Module):
@@ -24,8 +24,8 @@ class AdditiveScorer(nn.Module):
         return self.key(states).float()
 
     def forward(self, keys: Tensor, queries: Tensor, coverage: Tensor | None = None) -> Tensor:
-        direction = None if self.coverage is None else self.coverage.float()
-        return AdditiveScores.apply(keys, queries.float(), self.omega.float(), coverage, direction)
+        direction = None if coverage is None or self.coverage is None else self.coverage.float()
+        return additive_scores(keys, queries, self.omega, coverage, direction)
 
 
 class DotScorer(nn.Module):
@@ -38,7 +38,8 @@ class DotScorer(nn.Module):
         self.coverage = nn.Parameter(torch.empty(1)) if covered else None
 
     def forward(self, keys: Tensor, queries: Tensor, coverage: Tensor | None = None) -> Tensor:
-        scores = queries @ keys.mT
+        # For a lone document, oneDNN would copy the transposed keys at every step.
+        scores = (keys.bmm(queries.mT).mT if len(keys) == 1 else queries.bmm(keys.mT)).float()
         return scores if coverage is None or self.coverage is None else scores + self.coverage * coverage
 
 
@@ -49,12 +50,12 @@ class SpanContinuation(nn.Module):
         super().__init__()
         self.size = nn.Linear(hidden_size, 2)
 
-    def forward(self, states: Tensor, written: Tensor, preceding: Tensor) -> Tensor:
-        """(batch, query, hidden size), (batch, query, 2) and (batch, 2, word) -> (batch, query, word).
+    def forward(self, sizes: Tensor, written: Tensor, preceding: Tensor) -> Tensor:
+        """`size`'s output as (batch, query, 2), (batch, query, 2, 1) and (batch, 1, 2, word) -> (batch, query, word).
 
-        The axes of length 2 hold the last token and the one before it.
+        The axes of length 2 hold the last token and the one before it. Ids are floats, which compare fastest.
         """
-        one = written[..., :1] == preceding[:, :1]
-        two = written[..., 1:] == preceding[:, 1:]
-        for_one, for_two = self.size(states).float().chunk(2, dim=-1)
-        return one * (for_one + two * for_two)
+        matches = written.new_empty(*written.shape[:3], preceding.shape[3])
+        one, two = torch.eq(written, preceding, out=matches).unbind(dim=2)
+        for_one, for_two = sizes.float().chunk(2, dim=-1)
+        return one * torch.addcmul(for_one, two, for_two)

@@ -1,5 +1,6 @@
 """The text backbone: token states, decoder states and vocabulary logits. The rest of MSG sees nothing else of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -8,7 +9,9 @@ from torch import Tensor, nn
 from configuration_msg import MSGConfig
 
 from .msg_kernels import Dropout
-from .msg_recurrent import BiLSTM, autocast_input
+from .msg_precision import autocast_input
+from .msg_projection import Projection, readied
+from .msg_recurrent import BiLSTM, lstm_cell, lstm_step
 from .msg_source import Source, pad
 
 
@@ -18,9 +21,10 @@ class LSTMCache:
 
     hidden: Tensor
     cell: Tensor
+    gates: Projection | None = None  # readied at the first single step
 
     def select(self, rows: Tensor) -> "LSTMCache":
-        return LSTMCache(self.hidden.index_select(0, rows), self.cell.index_select(0, rows))
+        return LSTMCache(self.hidden.index_select(0, rows), self.cell.index_select(0, rows), self.gates)
 
 
 class LSTMBackbone(nn.Module):
@@ -43,8 +47,8 @@ class LSTMBackbone(nn.Module):
         """
         words = [source.question_ids[source.question_mask], source.document_ids[source.document_mask]]
         lengths = torch.cat([source.question_mask.sum(dim=1), source.sentence_lengths[source.sentence_mask]])
-        embedded = self.embeddings(torch.cat(words))
-        embedded = autocast_input(embedded if marks is None else embedded + marks)
+        embedded = autocast_input(self.embeddings(torch.cat(words)))
+        embedded = embedded if marks is None else embedded + marks
         states = self.dropout(self.encoder(self.dropout(embedded), lengths))
         question, document = states.split([len(part) for part in words])
         return pad(question, source.question_mask), pad(document, source.document_mask)
@@ -57,9 +61,14 @@ class LSTMBackbone(nn.Module):
     def decode(self, tokens: Tensor, cache: LSTMCache) -> tuple[Tensor, LSTMCache]:
         """(row, step) -> s_t as (row, step, hidden size), and the state after the last step."""
         embedded = self.dropout(autocast_input(self.embeddings(tokens)))
-        states, (hidden, cell) = self.decoder(embedded, (cache.hidden[None], cache.cell[None]))
-        return self.dropout(states), LSTMCache(hidden[0], cell[0])
+        if tokens.shape[1] == 1:
+            gates = cache.gates or lstm_cell(self.decoder)
+            hidden, cell = lstm_step(gates, embedded[:, 0], cache.hidden, cache.cell)
+            return self.dropout(hidden[:, None]), LSTMCache(hidden, cell, gates)
+        states, (hidden, cell) = self.decoder(embedded, (cache.hidden[None], cache.cell[None].to(cache.hidden.dtype)))
+        return self.dropout(states), LSTMCache(hidden[0], cell[0], cache.gates)
 
-    def vocabulary_logits(self, answer_states: Tensor) -> Tensor:
-        """Eq. 27 before its softmax: (..., output size) -> (..., vocabulary)."""
-        return self.head(answer_states)
+    def vocabulary_head(self) -> Callable[[Tensor], Tensor]:
+        """Eq. 27 before its softmax, as a function from (..., output size) to (..., vocabulary)."""
+        head = readied([self.head])
+        return lambda answer_states: head(answer_states)[0]

@@ -4,6 +4,7 @@ A batch of documents has one or more rows each: one under teacher forcing, one p
 step of one row, so (row, step, ...) reshapes to (batch, query, ...) and back.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 
 import torch
@@ -13,8 +14,9 @@ from torch.nn import functional
 from configuration_msg import MSGConfig
 
 from .msg_attention import AdditiveScorer, DotScorer, SpanContinuation
-from .msg_backbone import LSTMCache
+from .msg_backbone import LSTMBackbone, LSTMCache
 from .msg_encoder import MSGEncoderOutput
+from .msg_projection import Projections, readied
 
 
 @dataclass
@@ -25,7 +27,7 @@ class ViewMemory:
     keys: Tensor  # (batch, word, size)
     ids: Tensor  # (batch, word)
     padding: Tensor  # (batch, 1, word): 0 at a word, -inf elsewhere
-    preceding: Tensor  # (batch, 2, word): the folded ids one and two places back
+    preceding: Tensor  # (batch, 1, 2, word): the folded ids one and two places back
 
     def select(self, documents: Tensor) -> "ViewMemory":
         kept = ViewMemory(*(getattr(self, field.name).index_select(0, documents) for field in fields(self)))
@@ -38,12 +40,16 @@ class ViewMemory:
 class MSGCache:
     """The decoder between two steps. `reorder_cache` and `get_seq_length` are what the stock loops call."""
 
+    # Readied weights:
+    project_states: Projections
+    project_features: Projections
+    vocabulary_head: Callable[[Tensor], Tensor]
     # One entry per document:
     question: ViewMemory
     document: ViewMemory
     sentence_keys: Tensor  # (batch, sentence, size)
-    sentence_mask: Tensor  # (batch, sentence)
-    sentence_index: Tensor  # (batch, document word)
+    sentence_padding: Tensor  # (batch, 1, sentence)
+    sentence_index: Tensor  # (batch, 1, document word)
     # One entry per row:
     backbone: LSTMCache
     last_token: Tensor  # (row, 1), folded
@@ -69,7 +75,7 @@ class MSGCache:
     def keep_documents(self, documents: Tensor) -> None:
         """Drop the other documents' memory. `reorder_cache` drops their rows."""
         self.question, self.document = self.question.select(documents), self.document.select(documents)
-        self.sentence_keys, self.sentence_mask = self.sentence_keys[documents], self.sentence_mask[documents]
+        self.sentence_keys, self.sentence_padding = self.sentence_keys[documents], self.sentence_padding[documents]
         self.sentence_index = self.sentence_index[documents]
 
 
@@ -92,6 +98,7 @@ class Step:
     log_gates: Tensor  # Eq. 23: (batch, query, sentence)
     log_view_weights: Tensor  # Eq. 31: (batch, query, view), the vocabulary first and then `copies`
     copies: list[Copy]
+    vocabulary_head: Callable[[Tensor], Tensor]  # the backbone's, for the answer states
 
 
 class WordAttention(nn.Module):
@@ -107,27 +114,31 @@ class WordAttention(nn.Module):
         self.continuation = SpanContinuation(config.hidden_size) if config.span_continuation else None
 
     def remember(self, states: Tensor, ids: Tensor, mask: Tensor, folded_ids: Tensor) -> ViewMemory:
-        folded = functional.pad(folded_ids[ids].int(), (2, 0), value=-1)
-        preceding = torch.stack([folded[:, 1:-1], folded[:, :-2]], dim=1)
-        return ViewMemory(states, self.scorer.keys(states), ids, mask[:, None].float().log(), preceding)
+        folded = functional.pad(folded_ids[ids].float(), (2, 0), value=-1)
+        preceding = torch.stack([folded[:, 1:-1], folded[:, :-2]], dim=1)[:, None]
+        return ViewMemory(states, self.scorer.keys(states), ids, _log_mask(mask), preceding)
 
     def first_coverage(self, memory: ViewMemory) -> Tensor | None:
         return None if self.scorer.coverage is None else torch.zeros_like(memory.padding[:, 0])
 
+    def state_layers(self) -> list[nn.Linear]:
+        """The layers whose outputs, for the decoder states, `forward` takes as `projected`."""
+        return [self.scorer.queries, *([self.continuation.size] if self.continuation else [])]
+
     def forward(
-        self, states: Tensor, written: Tensor, memory: ViewMemory, log_prior: Tensor, coverage: Tensor | None
+        self, projected: Sequence[Tensor], written: Tensor, memory: ViewMemory, log_prior: Tensor, coverage: Tensor | None
     ) -> tuple[Tensor, Tensor | None]:
         """-> the attention as (batch, query, word), and the coverage after the last step as (row, word)."""
-        queries = self.scorer.queries(states)
-        if self.continuation:
-            log_prior = log_prior + self.continuation(states, written, memory.preceding)
+        queries = projected[0]
+        if len(projected) > 1:
+            log_prior = log_prior + self.continuation(projected[1], written, memory.preceding)
         if coverage is None:
             return (self.scorer(memory.keys, queries) + log_prior).softmax(dim=-1), None
 
         # Each step reads the sum of those before it (Section 3.4), so they go one by one.
-        coverage = coverage.unflatten(0, (len(states), -1))
+        coverage = coverage.unflatten(0, (len(queries), -1))
         by_step = (coverage.shape[1], -1)
-        log_priors = log_prior.expand(-1, states.shape[1], -1).unflatten(1, by_step).unbind(dim=2)
+        log_priors = log_prior.expand(-1, queries.shape[1], -1).unflatten(1, by_step).unbind(dim=2)
         attention = []
         for query, prior in zip(queries.unflatten(1, by_step).unbind(dim=2), log_priors, strict=True):
             attention.append((self.scorer(memory.keys, query, coverage) + prior).softmax(dim=-1))
@@ -155,7 +166,7 @@ class GatedSelectiveGenerator(nn.Module):
         self.copy_views = list(config.copy_views)
         self.pointer = nn.Linear(config.hidden_size + 2 * width, 1 + len(self.copy_views)) if self.copy_views else None
 
-    def start(self, encoded: MSGEncoderOutput, backbone: LSTMCache, folded_ids: Tensor) -> MSGCache:
+    def start(self, encoded: MSGEncoderOutput, backbone: LSTMBackbone, folded_ids: Tensor) -> MSGCache:
         """The cache before the first step, with one row per document."""
         question = self.question_attention.remember(
             encoded.question_states, encoded.question_ids, encoded.question_mask, folded_ids
@@ -164,13 +175,18 @@ class GatedSelectiveGenerator(nn.Module):
             encoded.document_states, encoded.document_ids, encoded.document_mask, folded_ids
         )
         return MSGCache(
+            project_states=readied(
+                [self.gate_scorer.queries, *self.question_attention.state_layers(), *self.document_attention.state_layers()]
+            ),
+            project_features=readied([self.answer, *([self.pointer] if self.pointer else [])]),
+            vocabulary_head=backbone.vocabulary_head(),
             question=question,
             document=document,
             sentence_keys=self.gate_scorer.keys(encoded.sentence_states),
-            sentence_mask=encoded.sentence_mask,
-            sentence_index=encoded.sentence_index,
-            backbone=backbone,
-            last_token=torch.full_like(question.preceding[:, 0, :1], -2),  # matches nothing
+            sentence_padding=_log_mask(encoded.sentence_mask),
+            sentence_index=encoded.sentence_index[:, None],
+            backbone=backbone.start(encoded.summary),
+            last_token=torch.full_like(question.padding[:, 0, :1], -2),  # matches nothing
             question_coverage=self.question_attention.first_coverage(question),
             document_coverage=self.document_attention.first_coverage(document),
         )
@@ -178,36 +194,43 @@ class GatedSelectiveGenerator(nn.Module):
     def forward(self, states: Tensor, folded_tokens: Tensor, cache: MSGCache) -> Step:
         """Take (row, step, hidden size) and the tokens that led to them, (row, step). Advances the cache."""
         question, document, batch = cache.question, cache.document, len(cache.sentence_keys)
-        history = torch.cat([cache.last_token, folded_tokens.int()], dim=1)
-        written = torch.stack([history[:, 1:], history[:, :-1]], dim=-1).view(batch, -1, 2)
+        history = torch.cat([cache.last_token, folded_tokens], dim=1)
+        written = history.unfold(1, 2, 1).flip(-1).reshape(batch, -1, 2, 1)
         cache.last_token, cache.length = history[:, -1:], cache.length + states.shape[1]
         states = states.reshape(batch, -1, states.shape[-1])
+        for_gate, *for_words = cache.project_states(states)
+        for_question, for_document = for_words[: len(for_words) // 2], for_words[len(for_words) // 2 :]
 
-        gate_scores = self.gate_scorer(cache.sentence_keys, self.gate_scorer.queries(states)).float()
-        log_gates = self.log_gate(gate_scores.where(cache.sentence_mask[:, None], -torch.inf))  # Eq. 23
+        log_gates = self.log_gate(self.gate_scorer(cache.sentence_keys, for_gate) + cache.sentence_padding)  # Eq. 23
         # Eq. 24 multiplies by the gate and normalises again, which is to add its logarithm before Eq. 22's softmax.
-        word_gates = log_gates.gather(2, cache.sentence_index[:, None].expand(-1, states.shape[1], -1))
+        word_gates = log_gates.gather(2, cache.sentence_index.expand(-1, states.shape[1], -1))
         question_attention, cache.question_coverage = self.question_attention(
-            states, written, question, question.padding, cache.question_coverage
+            for_question, written, question, question.padding, cache.question_coverage
         )
         document_attention, cache.document_coverage = self.document_attention(
-            states, written, document, document.padding + word_gates, cache.document_coverage
+            for_document, written, document, document.padding + word_gates, cache.document_coverage
         )
 
-        question_context = question_attention.to(question.states.dtype) @ question.states  # Eq. 25
-        document_context = document_attention.to(document.states.dtype) @ document.states
-        features = torch.cat([states, question_context, document_context], dim=-1)
-        view_scores = self.pointer(features) if self.pointer else features.new_zeros(*states.shape[:2], 1)
+        question_context = question_attention.to(question.states.dtype).bmm(question.states)  # Eq. 25
+        document_context = document_attention.to(document.states.dtype).bmm(document.states)
+        answer_states, *pointer = cache.project_features(torch.cat([states, question_context, document_context], dim=-1))
+        view_scores = pointer[0] if pointer else states.new_zeros(*states.shape[:2], 1)
         copies = {
             "question": Copy(question_attention, question.ids),
             "document": Copy(document_attention, document.ids),
         }
         return Step(
             decoder_states=states,
-            answer_states=self.answer(features),  # Eq. 26
+            answer_states=answer_states,  # Eq. 26
             question_attention=question_attention,
             document_attention=document_attention,
             log_gates=log_gates,
-            log_view_weights=view_scores.float().log_softmax(dim=-1),  # Eq. 31
+            log_view_weights=view_scores.log_softmax(dim=-1, dtype=torch.float32),  # Eq. 31
             copies=[copies[view] for view in self.copy_views],
+            vocabulary_head=cache.vocabulary_head,
         )
+
+
+def _log_mask(mask: Tensor) -> Tensor:
+    """(batch, item) -> (batch, 1, item), with 0 at an item and -inf at padding."""
+    return torch.where(mask, 0.0, -torch.inf).float()[:, None]

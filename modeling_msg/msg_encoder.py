@@ -12,6 +12,7 @@ from configuration_msg import MSGConfig
 
 from .msg_backbone import LSTMBackbone
 from .msg_kernels import tanh
+from .msg_precision import autocast_input
 from .msg_reasoning import MultiHopInference
 from .msg_source import Source, split_source
 from .msg_vocabulary import Spellings
@@ -79,7 +80,8 @@ class WordMatch(nn.Module):
         document = (folded_ids[source.document_ids] + shift)[source.document_mask]
         held = shift.new_zeros(2, len(shift) * len(folded_ids), dtype=torch.bool)
         held[0, question] = held[1, document] = True
-        return torch.cat([held[1, question], held[0, document]])[:, None] * self.vector
+        vector = autocast_input(self.vector)
+        return torch.cat([held[1, question], held[0, document]]).to(vector.dtype)[:, None] * vector
 
 
 class MSGEncoder(nn.Module):
@@ -101,10 +103,10 @@ class MSGEncoder(nn.Module):
         self.spellings, self.word_match, self.backbone = spellings, word_match, backbone
         self.pooling, self.inference = pooling, inference
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor | None = None, **_: Any) -> MSGEncoderOutput:
+    def forward(self, input_ids: Tensor, attention_mask: Tensor | None = None, rounded: bool = False, **_: Any) -> MSGEncoderOutput:
         device = self.spellings.folded_ids.device
         source = split_source(
-            input_ids.to(device), None if attention_mask is None else attention_mask.to(device), self.config
+            input_ids.to(device), None if attention_mask is None else attention_mask.to(device), self.config, rounded
         )
         marks = self.word_match(source, self.spellings.folded_ids) if self.word_match else None
         question_states, document_states = self.backbone.encode(source, marks)

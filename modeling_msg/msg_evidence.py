@@ -43,7 +43,7 @@ def attribute(model: Any, encoded: MSGEncoderOutput, labels: Tensor, with_views:
 
     views = [None] * len(labels)
     if with_views:
-        shares = view_log_likelihoods(model.backbone, step, labels, written).softmax(dim=-1).cpu()
+        shares = view_log_likelihoods(step, labels, written).softmax(dim=-1).cpu()
         views = shares.split(written.sum(dim=1).tolist())
     counts = encoded.sentence_mask.sum(dim=1).tolist()
     rows = zip(scores.tolist(), hops.tolist(), views, counts, strict=True)

@@ -1,5 +1,6 @@
 """`generate()`: our own search where it covers the request, and the stock loops for everything else."""
 
+import math
 from typing import Any
 
 import torch
@@ -10,7 +11,7 @@ from transformers.generation.utils import ALL_CACHE_NAMES
 
 from .msg_decoder import MSGCache
 from .msg_encoder import MSGEncoderOutput
-from .msg_mixture import probabilities
+from .msg_mixture import FLOOR, probabilities
 from .msg_numbers import SourceNumbers
 from .msg_search import COVERED_OPTIONS, search
 
@@ -50,14 +51,18 @@ class MSGGenerationMixin(GenerationMixin):
                     "`generate` needs a question and a document in each row: `tokenizer(questions, documents)`."
                 )
             encoded = self.get_encoder()(inputs, mask)
-        numbers = None if allow_new_numbers else SourceNumbers(encoded, self.spellings.number_roles)
+
+        def rule(banned: float, least: float) -> SourceNumbers | None:
+            return None if allow_new_numbers else SourceNumbers(encoded, self.spellings.number_roles, banned, least)
 
         options, others = self._prepare_generation_config(generation_config, **kwargs)
         asks_more = args or logits_processor or any(v is not None and v is not False for v in others.values())
         if not asks_more and _is_covered(options, self.config.vocab_size):
-            answers = search(self._next_probabilities, self.start(encoded), options, numbers)
-            return answers if inputs is None else answers.to(inputs.device)
+            with torch.inference_mode():
+                answers = search(self._next_probabilities, self.start(encoded), options, rule(0.0, FLOOR))
+            return answers.to(answers.device if inputs is None else inputs.device, copy=True)  # a plain tensor again
 
+        numbers = rule(-math.inf, math.log(FLOOR))
         processors = LogitsProcessorList([*(logits_processor or []), *([numbers] if numbers else [])])
         return super().generate(  # type: ignore[misc]
             encoded.document_ids if inputs is None else inputs,
@@ -69,7 +74,7 @@ class MSGGenerationMixin(GenerationMixin):
         )
 
     def _next_probabilities(self: Any, tokens: Tensor, cache: MSGCache) -> Tensor:
-        return probabilities(self.backbone, self.step(tokens, cache))
+        return probabilities(self.step(tokens, cache))
 
     @classmethod
     def _supports_default_dynamic_cache(cls) -> bool:

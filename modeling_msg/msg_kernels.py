@@ -1,6 +1,7 @@
-"""Faster forms of three plain operations. Each computes what its docstring's one-line formula does."""
+"""Faster forms of plain operations. Each computes what its docstring's one-line formula does."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import torch
@@ -14,25 +15,33 @@ def chunk_length(numbers_each: int, budget: int, device: torch.device) -> int:
 
 def tanh(x: Tensor) -> Tensor:
     """`x.tanh()`, by way of the sigmoid, which torch computes several times as fast on a CPU."""
-    return 2 * (2 * x).sigmoid() - 1
+    return x.tanh() if x.numel() < 4096 else 2 * (2 * x).sigmoid() - 1
 
 
 class Dropout(nn.Dropout):
     """`nn.Dropout`, with four mask entries from each random draw: a CPU draws them one by one."""
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if not self.training or self.p in (0, 1) or inputs.device.type != "cpu":
+        if not self.training:
+            return inputs
+        if self.p in (0, 1) or not inputs.is_cpu:
             return super().forward(inputs)
         draws = torch.empty(inputs.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
         kept = draws.view(torch.int16)[: inputs.numel()].view(inputs.shape) >= int(self.p * 2**16) - 2**15
         return inputs * kept.to(inputs.dtype) / (1 - self.p)
 
 
-class AdditiveScores(torch.autograd.Function):
-    """`tanh(keys[:, None] + queries[:, :, None] + coverage[..., None] * direction) @ omega`, in float32.
+def additive_scores(
+    keys: Tensor, queries: Tensor, omega: Tensor, coverage: Tensor | None = None, direction: Tensor | None = None
+) -> Tensor:
+    """`tanh(keys[:, None] + queries[:, :, None] + coverage[..., None] * direction) @ omega`, in the keys' type."""
+    if coverage is None and keys.numel() * queries.shape[1] <= 2**15:  # too small to be worth chunks
+        return (tanh(keys[:, None] + queries[:, :, None]) * omega).sum(dim=-1)
+    return _AdditiveScores.apply(keys, queries.to(keys.dtype), omega.to(keys.dtype), coverage, direction)
 
-    The (batch, query, item, size) tensor inside is made a few documents at a time, and made again for the gradient.
-    """
+
+class _AdditiveScores(torch.autograd.Function):
+    """The (batch, query, item, size) tensor is made a few documents at a time, and made again for the gradient."""
 
     @staticmethod
     def forward(
@@ -74,3 +83,12 @@ def _sigmoids(
         if coverage is not None and direction is not None:
             features.addcmul_(coverage[part, ..., None], direction, value=2)
         yield part, features.sigmoid_()
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each step's tensors to the system, only to fault them in again at the next.
+
+    Its thresholds follow the largest block yet freed, up to 32 MiB. This one is never touched, so it costs nothing.
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from configuration_msg import MSGConfig
 
-from .msg_backbone import LSTMBackbone
 from .msg_decoder import Step
 from .msg_mixture import log_probabilities, view_log_likelihoods
 
@@ -22,13 +21,13 @@ class Loss:
 
 
 def msg_loss(
-    backbone: LSTMBackbone, step: Step, labels: Tensor, config: MSGConfig, num_tokens: Tensor | int | None
+    step: Step, labels: Tensor, config: MSGConfig, num_tokens: Tensor | int | None
 ) -> Loss:
     """Eq. 34 as a mean over answer tokens. Under gradient accumulation, `num_tokens` counts those of the whole update."""
     counted = labels != IGNORED_LABEL
-    nll = -view_log_likelihoods(backbone, step, labels, counted).logsumexp(dim=-1)
+    nll = -view_log_likelihoods(step, labels, counted).logsumexp(dim=-1)
     if config.label_smoothing:
-        nll = nll.lerp(-log_probabilities(backbone, step).mean(dim=-1)[counted], config.label_smoothing)
+        nll = nll.lerp(-log_probabilities(step).mean(dim=-1)[counted], config.label_smoothing)
     coverage = _COVERAGE_LOSSES[config.coverage](step)
 
     num_tokens = torch.as_tensor(counted.sum() if num_tokens is None else num_tokens).to(nll).clamp_min(1)

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .msg_backbone import LSTMBackbone
 from .msg_decoder import Step
 from .msg_kernels import chunk_length
 
@@ -12,29 +11,32 @@ from .msg_kernels import chunk_length
 FLOOR = 1e-30
 
 
-def probabilities(backbone: LSTMBackbone, step: Step) -> Tensor:
+def probabilities(step: Step) -> Tensor:
     """Eq. 32 for every token: (batch, query, vocabulary), in float32."""
-    vocabulary_weight, *copy_weights = step.log_view_weights.exp().split(1, dim=-1)
-    mixture = backbone.vocabulary_logits(step.answer_states).softmax(dim=-1, dtype=torch.float32)  # Eq. 27
-    mixture = mixture * vocabulary_weight if mixture.requires_grad else mixture.mul_(vocabulary_weight)
+    vocabulary_weight, *copy_weights = step.log_view_weights.exp()[..., None].unbind(dim=-2)
+    logits = step.vocabulary_head(step.answer_states).float()
+    if torch.is_grad_enabled():
+        mixture = vocabulary_weight * logits.softmax(dim=-1)  # Eq. 27
+    else:  # the same in place, as this is a search's largest tensor
+        mixture = torch.softmax(logits, dim=-1, out=logits).mul_(vocabulary_weight)
     for weight, copy in zip(copy_weights, step.copies, strict=True):
         mixture.scatter_add_(2, copy.ids[:, None].expand_as(copy.attention), weight * copy.attention)  # Eq. 28-29
     return mixture
 
 
-def log_probabilities(backbone: LSTMBackbone, step: Step) -> Tensor:
-    return (probabilities(backbone, step) + FLOOR).log()
+def log_probabilities(step: Step) -> Tensor:
+    return (probabilities(step) + FLOOR).log()
 
 
-def view_log_likelihoods(backbone: LSTMBackbone, step: Step, targets: Tensor, wanted: Tensor) -> Tensor:
+def view_log_likelihoods(step: Step, targets: Tensor, wanted: Tensor) -> Tensor:
     """The logarithm of each view's term of Eq. 32, for the `wanted` of the (batch, query) targets: (target, view).
 
     The vocabulary is scored a few targets at a time, and never at padding.
     """
-    length = max(256, chunk_length(backbone.head.out_features, 2**21, targets.device))
+    length = chunk_length(1, 256, targets.device)
     chunks = zip(step.answer_states[wanted].split(length), targets[wanted].split(length), strict=True)
     vocabulary = [
-        -functional.cross_entropy(backbone.vocabulary_logits(states).float(), tokens, reduction="none")
+        -functional.cross_entropy(step.vocabulary_head(states).float(), tokens, reduction="none")
         for states, tokens in chunks
     ]
     copied = [copy.attention.where(copy.ids[:, None] == targets[..., None], 0).sum(dim=-1) for copy in step.copies]

@@ -13,7 +13,6 @@ from torch.nn import functional
 from transformers import LogitsProcessor
 
 from .msg_encoder import MSGEncoderOutput
-from .msg_mixture import FLOOR
 from .msg_source import left_aligned, pad
 from .msg_vocabulary import NumberRole
 
@@ -50,11 +49,14 @@ def _next(values: Tensor) -> Tensor:
 
 
 class SourceNumbers(LogitsProcessor):
-    """The rule for one batch: as a stock logits processor, and in place for our own search."""
+    """The rule for one batch: as a stock logits processor, and in place for our own search.
 
-    def __init__(self, encoded: MSGEncoderOutput, roles: Tensor) -> None:
-        self.roles = roles
-        self.digit_ids = (roles >= NumberRole.DIGITS).nonzero()[:, 0]
+    A token that may not come next scores `banned`. One that an unfinished number needs scores at least `least`, so that
+    other bans leave no dead end.
+    """
+
+    def __init__(self, encoded: MSGEncoderOutput, roles: Tensor, banned: float, least: float) -> None:
+        self.roles, self.is_digit, self.banned, self.least = roles, roles >= NumberRole.DIGITS, banned, least
         ids = torch.cat([encoded.question_ids, encoded.document_ids], dim=1)
         numbers = _read_numbers(ids, roles)
         extends = numbers.continues & numbers.digits
@@ -62,44 +64,41 @@ class SourceNumbers(LogitsProcessor):
         used = numbers.digits | extends
         slots = functional.pad(left_aligned(used), (0, 1))  # never empty
 
-        def listed(values: Tensor) -> Tensor:
-            return pad(values[used], slots, -1)[:, None]
-
-        # Each (batch, 1, token of a number): the token, what must come before it, and the whole number that it ends.
-        self.tokens = listed(ids).clamp_min(0)
-        self.after = listed(_previous(numbers.so_far) * extends)
-        self.ends = listed(numbers.so_far.where(~_next(extends), -1))
-        self.spaced = roles[self.tokens] == NumberRole.SPACED_DIGITS
+        # (batch, 3, token of a number): the token, what must come before it, and the whole number that it ends.
+        columns = [ids, _previous(numbers.so_far) * extends, numbers.so_far.where(~_next(extends), -1)]
+        self.table = pad(torch.stack(columns, dim=-1)[used], slots, -1).mT
+        self.table[:, 0].clamp_min_(0)
+        # The highest score that each token may have outside a number: (batch, 1, vocabulary).
+        self.no_digits = torch.where(self.is_digit, banned, math.inf)
+        starts = torch.where(self.table[:, 1] == 0, math.inf, banned)
+        self.ceiling = self.no_digits.expand(len(ids), -1).scatter_reduce(1, self.table[:, 0], starts, "amax")[:, None]
 
     def keep_documents(self, documents: Tensor) -> None:
-        self.tokens, self.after = self.tokens[documents], self.after[documents]
-        self.ends, self.spaced = self.ends[documents], self.spaced[documents]
+        self.table, self.ceiling = self.table[documents], self.ceiling[documents]
 
-    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:  # type: ignore[override]
+    def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         device = self.roles.device
-        copied = scores.to(device, copy=True)
-        return self.apply(input_ids.to(device), copied, -math.inf, math.log(FLOOR)).to(scores.device)
+        return self.apply(input_ids.to(device), scores.to(device, copy=True)).to(scores.device)
 
-    def apply(self, answers: Tensor, scores: Tensor, banned: float, least: float) -> Tensor:
-        """Set what may not follow `answers`, (row, step), to `banned` in `scores`, (row, vocabulary).
+    def apply(self, answers: Tensor, scores: Tensor) -> Tensor:
+        """Change `scores`, (row, vocabulary), to what may follow `answers`, (row, step)."""
+        near_digit = self.is_digit.take(answers[:, -2:])
+        # Few rows are inside a number. A GPU treats all as if they were, rather than wait to learn which.
+        rows = near_digit.any(dim=1).nonzero()[:, 0] if scores.is_cpu else torch.arange(len(scores), device=scores.device)
+        inside = self._inside_numbers(answers[rows], scores[rows], rows * len(self.table) // len(scores)) if len(rows) else None
+        scores.view(len(self.table), -1, scores.shape[1]).clamp_max_(self.ceiling)
+        return scores if inside is None else scores.index_copy_(0, rows, inside)
 
-        A token that an unfinished number needs scores at least `least`, so that other bans leave no dead end.
-        """
+    def _inside_numbers(self, answers: Tensor, scores: Tensor, documents: Tensor) -> Tensor:
+        tokens, after, ends = self.table[documents].unbind(dim=1)
         written = _read_numbers(answers, self.roles)
-        by_document = (len(self.tokens), -1, 1)
-        so_far = written.so_far[:, -1].view(by_document)
-        up_to_digit = written.so_far.where(written.digits, _previous(written.so_far))[:, -1].view(by_document)
-        follows = self.after == so_far
-        unfinished = (
-            (so_far != 0) & follows.any(dim=2, keepdim=True) & (self.ends != up_to_digit).all(dim=2, keepdim=True)
-        )
+        so_far = written.so_far[:, -1:]
+        up_to_digit = written.so_far.where(written.digits, _previous(written.so_far))[:, -1:]
+        follows = after == so_far
+        unfinished = (so_far != 0) & follows.any(dim=1, keepdim=True) & (ends != up_to_digit).all(dim=1, keepdim=True)
+        allowed = follows | (self.roles[tokens] == NumberRole.SPACED_DIGITS) & ~unfinished
 
-        grouped, tokens = scores.view(*follows.shape[:2], -1), self.tokens.expand_as(follows)
-        allowed = grouped.gather(2, tokens)
-        allowed = torch.where(unfinished, allowed.clamp_min(least), allowed).where(
-            follows | self.spaced & ~unfinished, banned
-        )
-        grouped.index_fill_(2, self.digit_ids, banned)
-        grouped.clamp_max_(torch.where(unfinished, banned, math.inf))
-        grouped.scatter_reduce_(2, tokens, allowed, "amax")
-        return scores
+        kept = scores.gather(1, tokens)
+        kept = torch.where(unfinished, kept.clamp_min(self.least), kept).where(allowed, self.banned)
+        scores.clamp_max_(self.no_digits).clamp_max_(torch.where(unfinished, self.banned, math.inf))
+        return scores.scatter_reduce_(1, tokens, kept, "amax")

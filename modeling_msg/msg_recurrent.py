@@ -1,8 +1,12 @@
-"""LSTMs over sequences of unequal length."""
+"""LSTMs over sequences of unequal length, and a step at a time."""
 
 import torch
 from torch import Tensor, nn
 from transformers.modeling_layers import GradientCheckpointingLayer
+
+from .msg_kernels import tanh
+from .msg_precision import autocast_input
+from .msg_projection import Projection
 
 # One more LSTM call costs about as much as this many padded positions.
 _CALL_COST = 768
@@ -36,10 +40,17 @@ class BiLSTM(GradientCheckpointingLayer):
         return torch.cat([_read(self.forwards, inputs, ahead, slots), _read(self.backwards, inputs, behind, slots)], 1)
 
 
-def autocast_input(inputs: Tensor) -> Tensor:
-    """Cast ahead of an LSTM, which picks its kernel before autocast does and fails if the CPU lacks the type."""
-    device = inputs.device.type
-    return inputs.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else inputs
+def lstm_cell(lstm: nn.LSTM) -> Projection:
+    """The LSTM's four gates as one projection of [input : hidden state], for `lstm_step`."""
+    return Projection([torch.cat([lstm.weight_ih_l0, lstm.weight_hh_l0], dim=1)], [lstm.bias_ih_l0 + lstm.bias_hh_l0])
+
+
+def lstm_step(gates: Projection, inputs: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+    """One step of `nn.LSTM`, which would lay its weights out again for each."""
+    scores = gates(torch.cat([inputs, hidden], dim=1)).float()
+    enter, keep, _, show = scores.sigmoid().chunk(4, dim=1)
+    cell = torch.addcmul(keep * cell, enter, tanh(scores.narrow(1, 2 * cell.shape[1], cell.shape[1])))
+    return (show * tanh(cell)).to(hidden.dtype), cell
 
 
 def _read(lstm: nn.LSTM, inputs: Tensor, buckets: list[Tensor], slots: Tensor) -> Tensor:

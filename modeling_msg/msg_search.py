@@ -13,7 +13,6 @@ from torch import Tensor
 from transformers import GenerationConfig
 
 from .msg_decoder import MSGCache
-from .msg_mixture import FLOOR
 from .msg_numbers import SourceNumbers
 
 # The options of GenerationConfig that this search honours.
@@ -78,7 +77,7 @@ def search(
         if length < min_length:
             probabilities[:, end] = 0
         if numbers:
-            numbers.apply(sequences, probabilities, banned=0, least=FLOOR)
+            numbers.apply(sequences, probabilities)
 
         last = length + 1 == max_length
         may_end = length >= min_length or last

@@ -24,10 +24,11 @@ class Source:
         return self.sentence_lengths > 0
 
 
-def split_source(input_ids: Tensor, attention_mask: Tensor | None, config: MSGConfig) -> Source:
+def split_source(input_ids: Tensor, attention_mask: Tensor | None, config: MSGConfig, rounded: bool = False) -> Source:
     """Split `question </s> sentence <sent> sentence </s>`, padded on either side.
 
-    Each part keeps its `</s>`, so that none is ever empty.
+    Each part keeps its `</s>`, so that none is ever empty. `rounded` pads the parts to a few standard widths, because a
+    CPU generates code for each new shape of product.
     """
     real = input_ids != config.pad_token_id if attention_mask is None else attention_mask.bool()
     counted = real.cumsum(dim=1)
@@ -44,7 +45,7 @@ def split_source(input_ids: Tensor, attention_mask: Tensor | None, config: MSGCo
     # Tokenizers drop an empty second text together with its `</s>`: the question's then stands in.
     in_document |= ~in_document.any(dim=1, keepdim=True) & real & (counted == counted[:, -1:])
 
-    question_mask, document_mask = left_aligned(in_question), left_aligned(in_document)
+    question_mask, document_mask = left_aligned(in_question, 16 if rounded else 1), left_aligned(in_document, 32 if rounded else 1)
     markers_before = pad(markers.cumsum(dim=1)[in_document], document_mask)
     sentence_index = (markers_before.diff(dim=1, prepend=markers_before[:, :1]) > 0).cumsum(dim=1)
     sentence_lengths = sentence_index.new_zeros(len(input_ids), int(sentence_index.max()) + 1)
@@ -64,7 +65,7 @@ def pad(items: Tensor, mask: Tensor, fill: int = 0) -> Tensor:
     return padded.index_copy_(0, mask.flatten().nonzero()[:, 0], items).unflatten(0, mask.shape)
 
 
-def left_aligned(mask: Tensor) -> Tensor:
+def left_aligned(mask: Tensor, multiple: int = 1) -> Tensor:
     """The mask of each row's chosen items once they are moved to its start."""
     lengths = mask.sum(dim=1, keepdim=True)
-    return torch.arange(int(lengths.max()), device=mask.device) < lengths
+    return torch.arange(-(-int(lengths.max()) // multiple) * multiple, device=mask.device) < lengths

@@ -150,7 +150,7 @@ def test_a_model_that_loves_digits_writes_only_the_sources_numbers(model, tokeni
 def test_the_number_rule(ask, answer, allowed):
     model, tokenizer = ask.model, ask.tokenizer
     source = tokenizer("Is B12 low?", "In 2019, 12 of 1,250 had 12.5 mg (7%, p = 0.05).", return_tensors="pt")
-    rule = SourceNumbers(model.get_encoder()(**source), model.spellings.number_roles)
+    rule = SourceNumbers(model.get_encoder()(**source), model.spellings.number_roles, -99, -9)
     ids = torch.tensor([[0, *tokenizer.encode(answer)]])
     scores = [rule(ids[:, :step], torch.zeros(1, len(tokenizer)))[0, ids[0, step]] for step in range(1, ids.shape[1])]
     assert (min(scores) == 0) == allowed

@@ -3,7 +3,7 @@ import random
 import pytest
 import torch
 
-from modeling_msg.msg_kernels import AdditiveScores, Dropout, tanh
+from modeling_msg.msg_kernels import Dropout, additive_scores, tanh
 from modeling_msg.msg_recurrent import BiLSTM
 
 
@@ -14,14 +14,14 @@ def test_additive_scores_and_their_gradients_match_the_formula(covered, queries,
     shapes = [(4, items, 7), (4, queries, 7), (7,), (4, queries, items), (7,)][: 5 if covered else 3]
     inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in shapes]
     inside = inputs[0][:, None] + inputs[1][:, :, None] + (inputs[3][..., None] * inputs[4] if covered else 0)
-    expected, actual = inside.tanh() @ inputs[2], AdditiveScores.apply(*[*inputs, None, None][:5])
+    expected, actual = inside.tanh() @ inputs[2], additive_scores(*inputs)
     torch.testing.assert_close(actual, expected)
     grad = torch.randn_like(expected)
     torch.testing.assert_close(torch.autograd.grad(actual, inputs, grad), torch.autograd.grad(expected, inputs, grad))
 
 
 def test_tanh():
-    x = torch.linspace(-100, 100, 4001)
+    x = torch.linspace(-100, 100, 8001)
     torch.testing.assert_close(tanh(x), x.tanh())
 
 

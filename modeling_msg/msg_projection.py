@@ -1,0 +1,48 @@
+"""Linear layers readied once for all of a search's steps, where each call costs more than its arithmetic."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .msg_precision import autocast_input, has_onednn
+
+
+class Projection:
+    """`cat(weights) @ inputs + cat(biases)`, with the weights joined, cast and packed on first use only."""
+
+    def __init__(self, weights: Sequence[Tensor], biases: Sequence[Tensor]) -> None:
+        self._weights, self._biases = weights, biases
+
+    @cached_property
+    def _joined(self) -> tuple[Tensor, Tensor]:
+        return _join(self._weights), _join(self._biases)
+
+    @cached_property
+    def _packed(self) -> Tensor | None:
+        weight = self._joined[0]
+        return torch.ops.mkldnn._reorder_linear_weight(weight.detach(), None) if has_onednn(weight) else None
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        weight, bias = self._joined
+        if torch.is_grad_enabled() or self._packed is None:
+            return functional.linear(inputs, weight, bias)
+        return torch.ops.mkldnn._linear_pointwise.default(inputs.to(weight.dtype), self._packed, bias, "none", [], "")
+
+
+Projections = Callable[[Tensor], Sequence[Tensor]]
+
+
+def readied(layers: Sequence[nn.Linear]) -> Projections:
+    """A function from an input to each layer's output, by one matrix product."""
+    if not all(type(layer) is nn.Linear and not (layer._forward_hooks or layer._forward_pre_hooks) for layer in layers):
+        return lambda inputs: [layer(inputs) for layer in layers]  # an adapter or a hook must still be called
+    joined = Projection([layer.weight for layer in layers], [layer.bias for layer in layers])
+    sizes = [len(layer.weight) for layer in layers]
+    return lambda inputs: joined(inputs).split_with_sizes(sizes, -1)
+
+
+def _join(parts: Sequence[Tensor]) -> Tensor:
+    return autocast_input(parts[0] if len(parts) == 1 else torch.cat(list(parts)))
