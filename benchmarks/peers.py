@@ -1,12 +1,14 @@
 """The models that MSG is compared with, each given its fastest settings that we found."""
 
+import sys
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
 import ctranslate2
 import torch
 from ctranslate2.converters import TransformersConverter
-from transformers import AutoTokenizer, BartConfig, BartForConditionalGeneration, PreTrainedTokenizerBase
+from transformers import AutoTokenizer, DataCollatorForSeq2Seq, Seq2SeqTrainer, Seq2SeqTrainingArguments, BartConfig, BartForConditionalGeneration, PreTrainedTokenizerBase
 
 BART = "facebook/bart-base"
 BEAMS, TOKENS = 4, 50
@@ -65,3 +67,22 @@ def _converted(model: BartForConditionalGeneration, tokenizer: PreTrainedTokeniz
     converter.load_tokenizer = lambda *_, **__: AutoTokenizer.from_pretrained(folder / "source", unk_token=tokenizer.unk_token or "<pad>")
     converter.convert(str(folder / "converted"), quantization="int8")
     return Peer(folder / "converted", tokenizer)
+
+
+def bart_training_rate(records: list[dict[str, str]], scratch: Path) -> float:
+    """Examples a second under `Seq2SeqTrainer` in bf16, with batches grouped by length."""
+    tokenizer, model = AutoTokenizer.from_pretrained(BART), BartForConditionalGeneration.from_pretrained(BART)
+    examples = [dict(tokenizer(r["question"], r["context"], text_target=r["answer"], truncation=True, max_length=1024)) for r in records[:64]]
+    arguments = Seq2SeqTrainingArguments(
+        str(scratch / "bart-run"),
+        num_train_epochs=1,
+        per_device_train_batch_size=8,
+        train_sampling_strategy="group_by_length",
+        bf16=True,
+        use_cpu=True,
+        save_strategy="no",
+        report_to="none",
+    )
+    trainer = Seq2SeqTrainer(model, arguments, DataCollatorForSeq2Seq(tokenizer, model), examples)
+    with redirect_stdout(sys.stderr):
+        return trainer.train().metrics["train_samples_per_second"]

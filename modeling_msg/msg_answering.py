@@ -203,7 +203,7 @@ def _evidence(case: _Case, attribution: Attribution) -> list[Evidence]:
 
 def _batches(cases: list[_Case], size: int) -> Iterator[list[_Case]]:
     """Batches of like length, so that little of the attention goes to padding."""
-    cases = sorted(cases, key=lambda case: len(case.reading.input_ids))
+    cases = sorted(cases, key=lambda case: -len(case.reading.input_ids))
     count = -(-len(cases) // size)
     for number in range(count):
         yield cases[number * len(cases) // count : (number + 1) * len(cases) // count]

@@ -15,7 +15,7 @@ def chunk_length(numbers_each: int, budget: int, device: torch.device) -> int:
 
 def tanh(x: Tensor) -> Tensor:
     """`x.tanh()`, by way of the sigmoid, which torch computes several times as fast on a CPU."""
-    return x.tanh() if x.numel() < 4096 else 2 * (2 * x).sigmoid() - 1
+    return 2 * (x + x).sigmoid_() - 1
 
 
 class Dropout(nn.Dropout):
@@ -83,6 +83,25 @@ def _sigmoids(
         if coverage is not None and direction is not None:
             features.addcmul_(coverage[part, ..., None], direction, value=2)
         yield part, features.sigmoid_()
+
+
+class TargetLogSoftmax(torch.autograd.Function):
+    """`logits.float().log_softmax(dim=1).gather(1, targets)`, a few rows at a time and keeping only the logits."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, targets: Tensor) -> Tensor:
+        ctx.save_for_backward(logits, targets)
+        ctx.length = chunk_length(logits.shape[1], 2**17, logits.device)
+        parts = zip(logits.split(ctx.length), targets.split(ctx.length), strict=True)
+        return torch.cat([part.float().log_softmax(dim=1).gather(1, own) for part, own in parts])
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        logits, targets = ctx.saved_tensors
+        for_logits = torch.empty_like(logits)
+        for part, own, weight, out in zip(*(t.split(ctx.length) for t in (logits, targets, grad, for_logits)), strict=True):
+            out.copy_(part.float().softmax(dim=1).mul_(-weight).scatter_add_(1, own, weight))
+        return for_logits, None
 
 
 @cache

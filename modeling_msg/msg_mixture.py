@@ -2,10 +2,9 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from .msg_decoder import Step
-from .msg_kernels import chunk_length
+from .msg_kernels import TargetLogSoftmax, chunk_length
 
 # The least probability whose logarithm is taken. It keeps log-probabilities and their gradients finite.
 FLOOR = 1e-30
@@ -35,10 +34,7 @@ def view_log_likelihoods(step: Step, targets: Tensor, wanted: Tensor) -> Tensor:
     """
     length = chunk_length(1, 256, targets.device)
     chunks = zip(step.answer_states[wanted].split(length), targets[wanted].split(length), strict=True)
-    vocabulary = [
-        -functional.cross_entropy(step.vocabulary_head(states).float(), tokens, reduction="none")
-        for states, tokens in chunks
-    ]
+    vocabulary = [TargetLogSoftmax.apply(step.vocabulary_head(states), tokens[:, None])[:, 0] for states, tokens in chunks]
     copied = [copy.attention.where(copy.ids[:, None] == targets[..., None], 0).sum(dim=-1) for copy in step.copies]
     views = [torch.cat(vocabulary), *(probability[wanted].clamp_min(FLOOR).log() for probability in copied)]
     return torch.stack(views, dim=-1) + step.log_view_weights[wanted]

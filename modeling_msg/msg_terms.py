@@ -2,7 +2,6 @@
 
 import math
 import re
-from functools import lru_cache
 
 from transformers import PreTrainedTokenizerBase
 
@@ -42,15 +41,15 @@ class TermOverlap:
     """
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
-        self._tokenizer = tokenizer
-        self._rarity = lru_cache(maxsize=2**15)(self._measure_rarity)
+        self._id_of = tokenizer.backend_tokenizer.token_to_id
+        self._space = tokenizer.tokenize("a a")[-1].removesuffix("a")  # how a token spells its leading space
+        self._rarest = tokenizer.vocab_size
 
     def __call__(self, text: str, folded_other: str) -> float:
         weights = {term: self._rarity(term) for term in terms(text)}
         held = sum(weight for term, weight in weights.items() if holds(folded_other, term))
         return held / sum(weights.values()) if weights else 1.0
 
-    def _measure_rarity(self, term: str) -> float:
+    def _rarity(self, term: str) -> float:
         # The first 256 ids are bytes. A word of several tokens is rarer than every word of one.
-        ids = self._tokenizer.backend_tokenizer.encode(term, add_special_tokens=False).ids
-        return math.log1p((ids[0] if len(ids) == 1 else self._tokenizer.vocab_size) / 256)
+        return math.log1p((self._id_of(self._space + term) or self._rarest) / 256)

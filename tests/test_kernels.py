@@ -3,7 +3,7 @@ import random
 import pytest
 import torch
 
-from modeling_msg.msg_kernels import Dropout, additive_scores, tanh
+from modeling_msg.msg_kernels import Dropout, TargetLogSoftmax, additive_scores, tanh
 from modeling_msg.msg_recurrent import BiLSTM
 
 
@@ -18,6 +18,13 @@ def test_additive_scores_and_their_gradients_match_the_formula(covered, queries,
     torch.testing.assert_close(actual, expected)
     grad = torch.randn_like(expected)
     torch.testing.assert_close(torch.autograd.grad(actual, inputs, grad), torch.autograd.grad(expected, inputs, grad))
+
+
+def test_target_log_softmax_and_its_gradient_match_the_formula():
+    logits, targets, grad = torch.randn(70, 5000, requires_grad=True), torch.randint(5000, (70, 1)), torch.randn(70, 1)
+    expected, actual = logits.log_softmax(dim=1).gather(1, targets), TargetLogSoftmax.apply(logits, targets)
+    torch.testing.assert_close(actual, expected)
+    torch.testing.assert_close(torch.autograd.grad(actual, logits, grad), torch.autograd.grad(expected, logits, grad))
 
 
 def test_tanh():

@@ -1,0 +1,76 @@
+"""Answering and training, against the peers."""
+
+import re
+import statistics
+from collections.abc import Callable
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+from tempfile import mkdtemp
+
+from measuring import Records, in_turn, print_table, python, ratios, seconds, spread, write_records
+from peers import BEAMS, TOKENS, bart_base, bart_training_rate, small_transformer
+from transformers import AutoTokenizer, pipeline
+
+from configuration_msg import MSGConfig
+from modeling_msg import PRETRAINED, MSGForQuestionSummarization
+
+# Every document is searched for the full length: none is declined.
+EXACT = {"num_beams": BEAMS, "min_new_tokens": TOKENS, "max_new_tokens": TOKENS, "min_relevance": 0}
+HEADER = ["Work", "MSG", "Peer", "Its figure", "Ratio", "Target"]
+
+
+def answering(records: Records, scratch: Path, repeats: int) -> None:
+    ask = pipeline("question-summarization", model=PRETRAINED, device="cpu")
+    systems = {"MSG": partial(ask, **EXACT), "bart": bart_base(scratch), "small": small_transformer(scratch, ask.tokenizer)}
+    for system in systems.values():
+        system(records[-2:]), system(records[-1:])
+    documents = records[:500]
+
+    def rate(system: Callable) -> float:
+        return len(documents) / seconds(lambda: system(documents))
+
+    def latency(system: Callable) -> float:
+        return 1000 * statistics.median(seconds(partial(system, [record])) for record in documents[:20])
+
+    bulk = in_turn({name: partial(rate, system) for name, system in {**systems, "natural": ask}.items()}, repeats)
+    one = in_turn({name: partial(latency, system) for name, system in {**systems, "natural": ask}.items()}, repeats)
+    many = [f"{len(documents)} documents through the pipeline", spread(bulk["MSG"], "/s")]
+    print_table(
+        HEADER,
+        [
+            [*many, "bart-base, int8", spread(bulk["bart"], "/s"), ratios(bulk["MSG"], bulk["bart"]), "30x"],
+            [*many, "Transformer of our size, int8", spread(bulk["small"], "/s"), ratios(bulk["MSG"], bulk["small"]), "3.5x"],
+            ["One document", spread(one["MSG"], " ms"), "bart-base, int8", spread(one["bart"], " ms"), ratios(one["bart"], one["MSG"]), "15x"],
+            ["Answers of natural length", spread(bulk["natural"], "/s"), "", "", "", ""],
+            ["One of natural length", spread(one["natural"], " ms"), "", "", "", ""],
+        ],
+    )
+
+
+def training(records: Records, scratch: Path, repeats: int) -> None:
+    data = write_records(scratch / "training.jsonl", islice(cycle(records), 2000))
+    validation = write_records(scratch / "validation.jsonl", records[:8])
+    # Its whole vocabulary of 50,000 is scored, though the shipped tokenizer uses only the first tokens.
+    MSGForQuestionSummarization(MSGConfig()).save_pretrained(scratch / "paper")
+    AutoTokenizer.from_pretrained(PRETRAINED).save_pretrained(scratch / "paper")
+    peaks = []
+
+    def rate(model: object, steps: int) -> float:
+        options = ["--validation", validation, "--model", model, "--max-steps", steps, "--output", mkdtemp(dir=scratch)]
+        process = python("-m", "msgqa", "train", data, *options)
+        if model != PRETRAINED:
+            peaks.append(process.peak_gb)
+        return float(re.findall(r"train_samples_per_second': '?([\d.]+)", process.output)[-1])
+
+    works = {"shipped": partial(rate, PRETRAINED, 100), "paper": partial(rate, scratch / "paper", 20)}
+    rates = in_turn({**works, "bart": partial(bart_training_rate, records, scratch)}, repeats)
+    peer = ["bart-base, bf16", spread(rates["bart"], "/s")]
+    print_table(
+        HEADER,
+        [
+            ["Training the shipped model, examples", spread(rates["shipped"], "/s"), *peer, ratios(rates["shipped"], rates["bart"]), "30x"],
+            ["Training `MSGConfig()` with coverage", spread(rates["paper"], "/s"), *peer, ratios(rates["paper"], rates["bart"]), "6x"],
+            ["Its peak memory", spread(peaks, " GB"), "", "", "", "3 GB"],
+        ],
+    )
