@@ -22,7 +22,11 @@ HEADER = ["Work", "MSG", "Peer", "Its figure", "Ratio", "Target"]
 
 def answering(records: Records, scratch: Path, repeats: int) -> None:
     ask = pipeline("question-summarization", model=PRETRAINED, device="cpu")
-    systems = {"MSG": partial(ask, **EXACT), "bart": bart_base(scratch), "small": small_transformer(scratch, ask.tokenizer)}
+    systems = {
+        "MSG": partial(ask, **EXACT),
+        "bart": bart_base(scratch),
+        "small": small_transformer(scratch, ask.tokenizer),
+    }
     for system in systems.values():
         system(records[-2:]), system(records[-1:])
     documents = records[:500]
@@ -40,8 +44,21 @@ def answering(records: Records, scratch: Path, repeats: int) -> None:
         HEADER,
         [
             [*many, "bart-base, int8", spread(bulk["bart"], "/s"), ratios(bulk["MSG"], bulk["bart"]), "30x"],
-            [*many, "Transformer of our size, int8", spread(bulk["small"], "/s"), ratios(bulk["MSG"], bulk["small"]), "3.5x"],
-            ["One document", spread(one["MSG"], " ms"), "bart-base, int8", spread(one["bart"], " ms"), ratios(one["bart"], one["MSG"]), "15x"],
+            [
+                *many,
+                "Transformer of our size, int8",
+                spread(bulk["small"], "/s"),
+                ratios(bulk["MSG"], bulk["small"]),
+                "3.5x",
+            ],
+            [
+                "One document",
+                spread(one["MSG"], " ms"),
+                "bart-base, int8",
+                spread(one["bart"], " ms"),
+                ratios(one["bart"], one["MSG"]),
+                "15x",
+            ],
             ["Answers of natural length", spread(bulk["natural"], "/s"), "", "", "", ""],
             ["One of natural length", spread(one["natural"], " ms"), "", "", "", ""],
         ],
@@ -69,8 +86,20 @@ def training(records: Records, scratch: Path, repeats: int) -> None:
     print_table(
         HEADER,
         [
-            ["Training the shipped model, examples", spread(rates["shipped"], "/s"), *peer, ratios(rates["shipped"], rates["bart"]), "30x"],
-            ["Training `MSGConfig()` with coverage", spread(rates["paper"], "/s"), *peer, ratios(rates["paper"], rates["bart"]), "6x"],
+            [
+                "Training the shipped model, examples",
+                spread(rates["shipped"], "/s"),
+                *peer,
+                ratios(rates["shipped"], rates["bart"]),
+                "30x",
+            ],
+            [
+                "Training `MSGConfig()` with coverage",
+                spread(rates["paper"], "/s"),
+                *peer,
+                ratios(rates["paper"], rates["bart"]),
+                "6x",
+            ],
             ["Its peak memory", spread(peaks, " GB"), "", "", "", "3 GB"],
         ],
     )

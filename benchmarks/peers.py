@@ -8,7 +8,15 @@ from pathlib import Path
 import ctranslate2
 import torch
 from ctranslate2.converters import TransformersConverter
-from transformers import AutoTokenizer, DataCollatorForSeq2Seq, Seq2SeqTrainer, Seq2SeqTrainingArguments, BartConfig, BartForConditionalGeneration, PreTrainedTokenizerBase
+from transformers import (
+    AutoTokenizer,
+    DataCollatorForSeq2Seq,
+    Seq2SeqTrainer,
+    Seq2SeqTrainingArguments,
+    BartConfig,
+    BartForConditionalGeneration,
+    PreTrainedTokenizerBase,
+)
 
 BART = "facebook/bart-base"
 BEAMS, TOKENS = 4, 50
@@ -31,7 +39,9 @@ class Peer:
 
     def __call__(self, records: list[dict[str, str]]) -> list[str]:
         tokenizer = self.tokenizer
-        rows = tokenizer([r["question"] for r in records], [r["context"] for r in records], truncation=True, max_length=1024)
+        rows = tokenizer(
+            [r["question"] for r in records], [r["context"] for r in records], truncation=True, max_length=1024
+        )
         results = (self.bulk if len(records) > 1 else self.single).translate_batch(
             [rows.tokens(row) for row in range(len(records))],
             max_batch_size=16,
@@ -47,7 +57,9 @@ class Peer:
 
 
 def bart_base(scratch: Path) -> Peer:
-    return _converted(BartForConditionalGeneration.from_pretrained(BART), AutoTokenizer.from_pretrained(BART), scratch / "bart")
+    return _converted(
+        BartForConditionalGeneration.from_pretrained(BART), AutoTokenizer.from_pretrained(BART), scratch / "bart"
+    )
 
 
 def small_transformer(scratch: Path, tokenizer: PreTrainedTokenizerBase) -> Peer:
@@ -64,7 +76,9 @@ def _converted(model: BartForConditionalGeneration, tokenizer: PreTrainedTokeniz
     tokenizer.save_pretrained(folder / "source")
     converter = TransformersConverter(str(folder / "source"))
     # MSG's tokenizer has no unknown token, and the converter needs a name for one.
-    converter.load_tokenizer = lambda *_, **__: AutoTokenizer.from_pretrained(folder / "source", unk_token=tokenizer.unk_token or "<pad>")
+    converter.load_tokenizer = lambda *_, **__: AutoTokenizer.from_pretrained(
+        folder / "source", unk_token=tokenizer.unk_token or "<pad>"
+    )
     converter.convert(str(folder / "converted"), quantization="int8")
     return Peer(folder / "converted", tokenizer)
 
@@ -72,7 +86,10 @@ def _converted(model: BartForConditionalGeneration, tokenizer: PreTrainedTokeniz
 def bart_training_rate(records: list[dict[str, str]], scratch: Path) -> float:
     """Examples a second under `Seq2SeqTrainer` in bf16, with batches grouped by length."""
     tokenizer, model = AutoTokenizer.from_pretrained(BART), BartForConditionalGeneration.from_pretrained(BART)
-    examples = [dict(tokenizer(r["question"], r["context"], text_target=r["answer"], truncation=True, max_length=1024)) for r in records[:64]]
+    examples = [
+        dict(tokenizer(r["question"], r["context"], text_target=r["answer"], truncation=True, max_length=1024))
+        for r in records[:64]
+    ]
     arguments = Seq2SeqTrainingArguments(
         str(scratch / "bart-run"),
         num_train_epochs=1,

@@ -19,8 +19,8 @@ from .msg_decoder import GatedSelectiveGenerator, MSGCache, Step
 from .msg_encoder import CoAttention, MeanPooling, MSGEncoder, MSGEncoderOutput, WordMatch
 from .msg_export import read_card, write_card, write_code
 from .msg_generation import MSGGenerationMixin
-from .msg_kernels import keep_freed_memory
 from .msg_loss import IGNORED_LABEL, msg_loss
+from .msg_memory import prepare_for_changing_shapes
 from .msg_mixture import log_probabilities
 from .msg_pipeline import QuestionSummarizationPipeline  # noqa: F401  (remote code fetches what this file imports)
 from .msg_reasoning import MultiHopInference
@@ -90,7 +90,7 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
         self.generator = GatedSelectiveGenerator(config, width)
         self.generation_config.update(min_length=2, max_length=192, no_repeat_ngram_size=3)
         self.post_init()
-        keep_freed_memory()
+        prepare_for_changing_shapes()
 
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, Spellings):

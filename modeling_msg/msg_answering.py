@@ -17,6 +17,7 @@ from .msg_loss import IGNORED_LABEL
 from .msg_passages import PassageReader, Reading
 from .msg_precision import answering_precision
 from .msg_search import COVERED_OPTIONS
+from .msg_source import round_up
 from .msg_terms import TermOverlap
 from .msg_threads import run_each
 
@@ -98,7 +99,9 @@ class Answerer:
             # Sampling, streaming and the user's own callables need one thread, and batches in their order.
             plain = options.generation.keys() <= COVERED_OPTIONS and not self.model.generation_config.do_sample
             batches = list(_batches(addressed, options.batch_size))
-            run_each(partial(self._answer, options=options), batches, in_parallel=plain and self.model.device.type == "cpu")
+            run_each(
+                partial(self._answer, options=options), batches, in_parallel=plain and self.model.device.type == "cpu"
+            )
         finally:
             if was_training:
                 self.model.train()
@@ -210,7 +213,7 @@ def _batches(cases: list[_Case], size: int) -> Iterator[list[_Case]]:
 
 
 def _padded(rows: list[list[int]], fill: int) -> Tensor:
-    padded = np.full((len(rows), max(map(len, rows))), fill, dtype=np.int64)
+    padded = np.full((len(rows), round_up(max(map(len, rows)), 16)), fill, dtype=np.int64)
     for target, row in zip(padded, rows, strict=True):
         target[: len(row)] = row
     return torch.from_numpy(padded)

@@ -126,7 +126,12 @@ class WordAttention(nn.Module):
         return [self.scorer.queries, *([self.continuation.size] if self.continuation else [])]
 
     def forward(
-        self, projected: Sequence[Tensor], written: Tensor, memory: ViewMemory, log_prior: Tensor, coverage: Tensor | None
+        self,
+        projected: Sequence[Tensor],
+        written: Tensor,
+        memory: ViewMemory,
+        log_prior: Tensor,
+        coverage: Tensor | None,
     ) -> tuple[Tensor, Tensor | None]:
         """-> the attention as (batch, query, word), and the coverage after the last step as (row, word)."""
         queries = projected[0]
@@ -176,7 +181,11 @@ class GatedSelectiveGenerator(nn.Module):
         )
         return MSGCache(
             project_states=readied(
-                [self.gate_scorer.queries, *self.question_attention.state_layers(), *self.document_attention.state_layers()]
+                [
+                    self.gate_scorer.queries,
+                    *self.question_attention.state_layers(),
+                    *self.document_attention.state_layers(),
+                ]
             ),
             project_features=readied([self.answer, *([self.pointer] if self.pointer else [])]),
             vocabulary_head=backbone.vocabulary_head(),
@@ -213,7 +222,9 @@ class GatedSelectiveGenerator(nn.Module):
 
         question_context = question_attention.to(question.states.dtype).bmm(question.states)  # Eq. 25
         document_context = document_attention.to(document.states.dtype).bmm(document.states)
-        answer_states, *pointer = cache.project_features(torch.cat([states, question_context, document_context], dim=-1))
+        answer_states, *pointer = cache.project_features(
+            torch.cat([states, question_context, document_context], dim=-1)
+        )
         view_scores = pointer[0] if pointer else states.new_zeros(*states.shape[:2], 1)
         copies = {
             "question": Copy(question_attention, question.ids),

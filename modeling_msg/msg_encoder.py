@@ -103,7 +103,9 @@ class MSGEncoder(nn.Module):
         self.spellings, self.word_match, self.backbone = spellings, word_match, backbone
         self.pooling, self.inference = pooling, inference
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor | None = None, rounded: bool = False, **_: Any) -> MSGEncoderOutput:
+    def forward(
+        self, input_ids: Tensor, attention_mask: Tensor | None = None, rounded: bool = False, **_: Any
+    ) -> MSGEncoderOutput:
         device = self.spellings.folded_ids.device
         source = split_source(
             input_ids.to(device), None if attention_mask is None else attention_mask.to(device), self.config, rounded

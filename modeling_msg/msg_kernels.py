@@ -1,7 +1,6 @@
 """Faster forms of plain operations. Each computes what its docstring's one-line formula does."""
 
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
 import torch
@@ -99,15 +98,8 @@ class TargetLogSoftmax(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         logits, targets = ctx.saved_tensors
         for_logits = torch.empty_like(logits)
-        for part, own, weight, out in zip(*(t.split(ctx.length) for t in (logits, targets, grad, for_logits)), strict=True):
+        for part, own, weight, out in zip(
+            *(t.split(ctx.length) for t in (logits, targets, grad, for_logits)), strict=True
+        ):
             out.copy_(part.float().softmax(dim=1).mul_(-weight).scatter_add_(1, own, weight))
         return for_logits, None
-
-
-@cache
-def keep_freed_memory() -> None:
-    """Stop glibc from returning each step's tensors to the system, only to fault them in again at the next.
-
-    Its thresholds follow the largest block yet freed, up to 32 MiB. This one is never touched, so it costs nothing.
-    """
-    torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")

@@ -34,7 +34,9 @@ def view_log_likelihoods(step: Step, targets: Tensor, wanted: Tensor) -> Tensor:
     """
     length = chunk_length(1, 256, targets.device)
     chunks = zip(step.answer_states[wanted].split(length), targets[wanted].split(length), strict=True)
-    vocabulary = [TargetLogSoftmax.apply(step.vocabulary_head(states), tokens[:, None])[:, 0] for states, tokens in chunks]
+    vocabulary = [
+        TargetLogSoftmax.apply(step.vocabulary_head(states), tokens[:, None])[:, 0] for states, tokens in chunks
+    ]
     copied = [copy.attention.where(copy.ids[:, None] == targets[..., None], 0).sum(dim=-1) for copy in step.copies]
     views = [torch.cat(vocabulary), *(probability[wanted].clamp_min(FLOOR).log() for probability in copied)]
     return torch.stack(views, dim=-1) + step.log_view_weights[wanted]

@@ -84,8 +84,14 @@ class SourceNumbers(LogitsProcessor):
         """Change `scores`, (row, vocabulary), to what may follow `answers`, (row, step)."""
         near_digit = self.is_digit.take(answers[:, -2:])
         # Few rows are inside a number. A GPU treats all as if they were, rather than wait to learn which.
-        rows = near_digit.any(dim=1).nonzero()[:, 0] if scores.is_cpu else torch.arange(len(scores), device=scores.device)
-        inside = self._inside_numbers(answers[rows], scores[rows], rows * len(self.table) // len(scores)) if len(rows) else None
+        rows = (
+            near_digit.any(dim=1).nonzero()[:, 0] if scores.is_cpu else torch.arange(len(scores), device=scores.device)
+        )
+        inside = (
+            self._inside_numbers(answers[rows], scores[rows], rows * len(self.table) // len(scores))
+            if len(rows)
+            else None
+        )
         scores.view(len(self.table), -1, scores.shape[1]).clamp_max_(self.ceiling)
         return scores if inside is None else scores.index_copy_(0, rows, inside)
 

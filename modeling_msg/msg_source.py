@@ -45,10 +45,15 @@ def split_source(input_ids: Tensor, attention_mask: Tensor | None, config: MSGCo
     # Tokenizers drop an empty second text together with its `</s>`: the question's then stands in.
     in_document |= ~in_document.any(dim=1, keepdim=True) & real & (counted == counted[:, -1:])
 
-    question_mask, document_mask = left_aligned(in_question, 16 if rounded else 1), left_aligned(in_document, 32 if rounded else 1)
+    question_mask, document_mask = (
+        left_aligned(in_question, 32 if rounded else 1),
+        left_aligned(in_document, 64 if rounded else 1),
+    )
     markers_before = pad(markers.cumsum(dim=1)[in_document], document_mask)
     sentence_index = (markers_before.diff(dim=1, prepend=markers_before[:, :1]) > 0).cumsum(dim=1)
-    sentence_lengths = sentence_index.new_zeros(len(input_ids), int(sentence_index.max()) + 1)
+    sentence_lengths = sentence_index.new_zeros(
+        len(input_ids), round_up(int(sentence_index.max()) + 1, 8 if rounded else 1)
+    )
     return Source(
         question_ids=pad(input_ids[in_question], question_mask, config.pad_token_id),
         question_mask=question_mask,
@@ -65,7 +70,11 @@ def pad(items: Tensor, mask: Tensor, fill: int = 0) -> Tensor:
     return padded.index_copy_(0, mask.flatten().nonzero()[:, 0], items).unflatten(0, mask.shape)
 
 
+def round_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple
+
+
 def left_aligned(mask: Tensor, multiple: int = 1) -> Tensor:
     """The mask of each row's chosen items once they are moved to its start."""
     lengths = mask.sum(dim=1, keepdim=True)
-    return torch.arange(-(-int(lengths.max()) // multiple) * multiple, device=mask.device) < lengths
+    return torch.arange(round_up(int(lengths.max()), multiple), device=mask.device) < lengths

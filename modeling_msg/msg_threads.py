@@ -6,26 +6,32 @@ from typing import TypeVar
 
 import torch
 
-Item = TypeVar("Item")
+Batch = TypeVar("Batch", bound=Sequence)
 
 _MAX_WORKERS = 4  # they take turns at the interpreter, which a fifth or so of the work needs
+_DOCUMENTS_PER_THREAD = 4  # with fewer, waking another thread takes longer than the work that it takes over
 
 
-def run_each(work: Callable[[Item], None], items: Sequence[Item], in_parallel: bool) -> None:
-    """Call `work` on every item, using no more threads in all than `torch.get_num_threads()`."""
-    threads = torch.get_num_threads()
-    workers = min(threads, len(items), _MAX_WORKERS) if in_parallel else 1
-    if workers < 2:
-        for item in items:
-            work(item)
+def run_each(work: Callable[[Batch], None], batches: Sequence[Batch], in_parallel: bool) -> None:
+    """Call `work` on every batch, using no more threads in all than `torch.get_num_threads()`."""
+    if not batches:
         return
+    threads = torch.get_num_threads()
+    workers = min(threads, len(batches), _MAX_WORKERS) if in_parallel else 1
+    share = max(1, min(threads // workers, len(batches[0]) // _DOCUMENTS_PER_THREAD))
 
     def take_share() -> None:
-        torch.get_num_threads()  # a thread's first use of torch sets its count, and would undo ours
-        torch.set_num_threads(threads // workers)
+        if torch.get_num_threads() != share:
+            torch.set_num_threads(share)
 
     try:
-        with ThreadPoolExecutor(workers, initializer=take_share) as pool:
-            list(pool.map(work, items))
+        if workers == 1:
+            take_share()
+            for batch in batches:
+                work(batch)
+        else:
+            with ThreadPoolExecutor(workers, initializer=take_share) as pool:
+                list(pool.map(work, batches))
     finally:
-        torch.set_num_threads(threads)  # the workers' count is also the one that later threads would start with
+        if share != threads:  # a worker's count is also the one that later threads would start with
+            torch.set_num_threads(threads)

@@ -77,7 +77,9 @@ def inference(model, m_s, m_q):
         z = [sum(own) / len(own) for own in zip(*hops, strict=True)]
     else:
         w, omega = module.aggregate.project.weight, module.aggregate.score.weight[0]
-        z = [weighted_sum(softmax(omega @ (w @ m).tanh() for m in own), own) for own in zip(*hops, strict=True)]  # Eq. 17-18
+        z = [
+            weighted_sum(softmax(omega @ (w @ m).tanh() for m in own), own) for own in zip(*hops, strict=True)
+        ]  # Eq. 17-18
     return [module.normalize(s) for s in z], m_s, hop_weights
 
 
@@ -94,7 +96,9 @@ def word_attention(module, states, s_t, coverage, words, written):
     scores = [score(module.scorer, h, s_t, covered) for h, covered in zip(states, coverage, strict=True)]
     if module.continuation:
         for length, bonus in enumerate(module.continuation.size(s_t), start=1):
-            scores = [e + bonus * (i >= length and words[i - length : i] == written[-length:]) for i, e in enumerate(scores)]
+            scores = [
+                e + bonus * (i >= length and words[i - length : i] == written[-length:]) for i, e in enumerate(scores)
+            ]
     return softmax(scores)
 
 
@@ -123,8 +127,12 @@ def read(model, question, sentences, answer):
     steps, nll, coverage_loss = [], 0, 0
     for t, s_t in enumerate(lstm(backbone.decoder, backbone.embeddings.weight[previous], hidden.tanh(), cell)):
         written = folded(previous[: t + 1])
-        alpha_q = word_attention(generator.question_attention, h_q, s_t, coverage["question"], folded(question), written)
-        alpha_d = word_attention(generator.document_attention, h_d, s_t, coverage["document"], folded(document), written)
+        alpha_q = word_attention(
+            generator.question_attention, h_q, s_t, coverage["question"], folded(question), written
+        )
+        alpha_d = word_attention(
+            generator.document_attention, h_d, s_t, coverage["document"], folded(document), written
+        )
         gate_scores = torch.stack([score(generator.gate_scorer, z_k, s_t) for z_k in z])
         beta = gate_scores.sigmoid() if config.sentence_gate == "sigmoid" else softmax(gate_scores)  # Eq. 23
         gated = alpha_d * beta[sentence_of] / (alpha_d * beta[sentence_of]).sum()  # Eq. 24

@@ -17,7 +17,14 @@ from modeling_msg import MSGForQuestionSummarization
 ROOT = Path(__file__).parents[1]
 
 # All sizes differ, so that a swapped axis fails.
-TINY = {"embedding_size": 11, "encoder_size": 5, "hidden_size": 7, "attention_size": 9, "output_size": 13, "dropout": 0.0}
+TINY = {
+    "embedding_size": 11,
+    "encoder_size": 5,
+    "hidden_size": 7,
+    "attention_size": 9,
+    "output_size": 13,
+    "dropout": 0.0,
+}
 ABLATIONS = {
     "no multi-hop inference": {"num_hops": 0},
     "no hops aggregation": {"hop_aggregation": "last"},
@@ -65,7 +72,9 @@ def invented_records(count, seed=0):
         sentences = [text.format(n=rng.randint(10, 80)) for text in rng.sample(_FILLERS, rng.randint(2, 5))]
         sentences.append(f"With {treatment}, {outcome} fell by {rng.randint(2, 60)}%.")
         answer = f"{treatment.capitalize()} reduces {outcome}." + " It is safe and cheap." * rng.randint(0, 2)
-        records.append({"question": f"Does {treatment} reduce {outcome}?", "context": " ".join(sentences), "answer": answer})
+        records.append(
+            {"question": f"Does {treatment} reduce {outcome}?", "context": " ".join(sentences), "answer": answer}
+        )
     return records
 
 
@@ -108,7 +117,9 @@ def python(*arguments, env=None, **options):
     """Run Python to a successful end, and return what it printed."""
     command = [sys.executable, *map(str, arguments)]
     options = {"stdin": subprocess.DEVNULL, "timeout": 400, **options}
-    done = subprocess.run(command, env={**os.environ, **(env or {})}, capture_output=True, text=True, check=False, **options)
+    done = subprocess.run(
+        command, env={**os.environ, **(env or {})}, capture_output=True, text=True, check=False, **options
+    )
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
     return done.stdout
 

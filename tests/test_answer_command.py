@@ -23,7 +23,9 @@ def test_the_terminal_shows_what_the_pipeline_answers(msgqa, ask):
 def test_json_from_standard_input(msgqa, ask, monkeypatch):
     document = DOCUMENT.replace(". ", ".\r\n")
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(document.encode("utf-8-sig"))))
-    assert json.loads(msgqa("answer", "-q", QUESTION, "-", "--json", "--num-beams=2")) == ask(QUESTION, document, num_beams=2)
+    assert json.loads(msgqa("answer", "-q", QUESTION, "-", "--json", "--num-beams=2")) == ask(
+        QUESTION, document, num_beams=2
+    )
 
 
 def test_a_document_cannot_steer_the_terminal(msgqa, tmp_path):
@@ -38,7 +40,9 @@ def test_one_output_record_per_input_record_with_its_fields_kept(msgqa, ask, tmp
     msgqa("answer", "--input", write_records(tmp_path / "in.jsonl", records), "--output", tmp_path / "out.jsonl")
     rows = read_lines(tmp_path / "out.jsonl")
     assert all(row.items() >= record.items() for row, record in zip(rows, records, strict=True))
-    assert [rows[0]["answer"], rows[1]["msg_answer"], rows[3]["answer"]] == [r["answer"] for r in ask([*records[:2], records[3]])]
+    assert [rows[0]["answer"], rows[1]["msg_answer"], rows[3]["answer"]] == [
+        r["answer"] for r in ask([*records[:2], records[3]])
+    ]
     assert rows[2]["error"] == "The document is missing."
     assert "Answered 3 of 4 records" in msgqa.stderr
 
@@ -53,7 +57,9 @@ def test_a_broken_line_is_named_and_earlier_answers_survive(msgqa, checkpoint, t
     source = write_records(tmp_path / "in.jsonl", invented_records(120))
     with (tmp_path / "in.jsonl").open("a") as file:
         file.write("{broken\n")
-    assert "line 121" in msgqa("answer", "--model", checkpoint, "--input", source, "--output", tmp_path / "out.jsonl", fails=True)
+    assert "line 121" in msgqa(
+        "answer", "--model", checkpoint, "--input", source, "--output", tmp_path / "out.jsonl", fails=True
+    )
     assert len(read_lines(tmp_path / "out.jsonl")) == 120
 
 
@@ -92,11 +98,17 @@ def test_evaluate(msgqa, tmp_path):
     records = [{"question": q, "context": d, "answer": ". ".join(d.split(". ")[:3])} for q, d in SAMPLES]
     source = write_records(tmp_path / "in.jsonl", [*records, {**records[0], "answer": ""}])
     report = json.loads(msgqa("evaluate", source, "--json"))
-    assert (report["records"], report["skipped"], list(report["systems"])) == (3, 1, ["MSG", "LEAD3", "MMR", "Echo", "References"])
+    assert (report["records"], report["skipped"], list(report["systems"])) == (
+        3,
+        1,
+        ["MSG", "LEAD3", "MMR", "Echo", "References"],
+    )
     assert report["systems"]["LEAD3"]["rouge2"] == 100
     assert f"{report['systems']['MSG']['rouge1']:.1f} (" in msgqa("evaluate", source).splitlines()[1]
 
 
 def test_help_loads_no_heavy_library():
-    script = "import sys, msgqa; msgqa.build_parser().format_help(); print({'torch', 'transformers'} & set(sys.modules))"
+    script = (
+        "import sys, msgqa; msgqa.build_parser().format_help(); print({'torch', 'transformers'} & set(sys.modules))"
+    )
     assert python("-c", script).strip() == "set()"

@@ -6,7 +6,12 @@ from configuration_msg import MSGConfig
 
 def test_defaults_are_the_papers():
     config = MSGConfig()
-    assert (config.vocab_size, config.embedding_size, config.encoder_size, config.hidden_size) == (50_000, 300, 256, 256)
+    assert (config.vocab_size, config.embedding_size, config.encoder_size, config.hidden_size) == (
+        50_000,
+        300,
+        256,
+        256,
+    )
     assert (config.num_hops, config.dropout, config.coverage, config.coverage_weight) == (3, 0.5, "multi_view", 0.1)
     assert config.word_attention == "additive"
     assert not (config.word_match or config.span_continuation or config.scale_attentive_hops)

@@ -18,7 +18,11 @@ def _full_precision():
 
 
 def test_the_gpu_computes_and_finds_what_the_cpu_does(variant, tokenizer, records):
-    moved, batch, source = copy.deepcopy(variant).cuda(), labelled_batch(tokenizer, records), source_batch(tokenizer, records)
+    moved, batch, source = (
+        copy.deepcopy(variant).cuda(),
+        labelled_batch(tokenizer, records),
+        source_batch(tokenizer, records),
+    )
     torch.testing.assert_close(moved(**batch).loss.cpu(), variant(**batch).loss, rtol=1e-3, atol=1e-3)
     options = {"num_beams": 3, "max_new_tokens": 20}
     assert moved.generate(**source, **options).tolist() == variant.generate(**source, **options).tolist()

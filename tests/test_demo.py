@@ -33,7 +33,10 @@ def page(browser):
     """A page that gets nothing from beyond this machine. `page.outside` lists what it asked for."""
     page = browser.new_page(viewport={"width": 1280, "height": 800})
     page.outside = []
-    page.route(lambda url: not url.startswith(("http://127.0.0.1:", "file:")), lambda route: (page.outside.append(route.request.url), route.abort()))
+    page.route(
+        lambda url: not url.startswith(("http://127.0.0.1:", "file:")),
+        lambda route: (page.outside.append(route.request.url), route.abort()),
+    )
     expect.set_options(timeout=30_000)
     yield page
     page.close()
@@ -93,7 +96,10 @@ def test_markup_stays_text_in_the_demo(page, url, ask):
 
 def test_empty_and_oversized_input(page, url):
     page.goto(url)
-    for question, document, message in [("", DOCUMENT, "question is empty"), (QUESTION, "a " * 100_001, "limit is 100,000")]:
+    for question, document, message in [
+        ("", DOCUMENT, "question is empty"),
+        (QUESTION, "a " * 100_001, "limit is 100,000"),
+    ]:
         submit(page, question, document)
         expect(page.get_by_role("alert")).to_contain_text(message)
 

@@ -9,7 +9,11 @@ from transformers import AutoModel
 
 LOOP = ROOT / "examples" / "accelerate_loop.py"
 # The last two keep the arithmetic in float32, and the processes on loopback.
-ENV = {"CUDA_VISIBLE_DEVICES": "", "ONEDNN_MAX_CPU_ISA": "AVX2", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+ENV = {
+    "CUDA_VISIBLE_DEVICES": "",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+}
 
 
 def launch(*command, machines=1):
@@ -50,7 +54,18 @@ def test_each_record_is_answered_once_and_in_order(checkpoint, tmp_path, machine
     records = [{"id": number, **record} for number, record in enumerate(invented_records(count))]
     records[5]["context"] = ""
     source = write_records(tmp_path / "in.jsonl", records)
-    launch("-m", "msgqa", "answer", "--model", checkpoint, "--input", source, "--output", tmp_path / "out.jsonl", machines=machines)
+    launch(
+        "-m",
+        "msgqa",
+        "answer",
+        "--model",
+        checkpoint,
+        "--input",
+        source,
+        "--output",
+        tmp_path / "out.jsonl",
+        machines=machines,
+    )
     rows = read_lines(tmp_path / "out.jsonl")
     assert [row["id"] for row in rows] == list(range(count))
     assert "error" in rows.pop(5)

@@ -5,7 +5,13 @@ from unittest.mock import patch
 import pytest
 import torch
 from support import ADDITIONS, invented_records, labelled_batch, source_batch, tiny_model
-from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList, StoppingCriteriaList, TextIteratorStreamer
+from transformers import (
+    GenerationConfig,
+    GenerationMixin,
+    LogitsProcessorList,
+    StoppingCriteriaList,
+    TextIteratorStreamer,
+)
 
 from modeling_msg.msg_numbers import SourceNumbers
 
@@ -37,7 +43,9 @@ def test_our_search_agrees_with_the_stock_one_under_any_options(tokenizer, seed)
         "num_return_sequences": rng.randint(1, beams),
         "no_repeat_ngram_size": rng.choice([0, 1, 2, 3]),
         "allow_new_numbers": rng.random() < 0.3,
-        **rng.choice([{"max_length": 18, "min_length": 6}, {"max_new_tokens": 20}, {"max_new_tokens": 7, "min_new_tokens": 7}]),
+        **rng.choice(
+            [{"max_length": 18, "min_length": 6}, {"max_new_tokens": 20}, {"max_new_tokens": 7, "min_new_tokens": 7}]
+        ),
     }
     if beams > 1:
         options.update(length_penalty=rng.choice([0.0, 1.0, 2.0]), early_stopping=rng.choice([True, False, "never"]))
@@ -70,7 +78,9 @@ def test_a_new_model_is_not_cut_after_twenty_tokens(model, tokenizer, records):
 def test_sampling_gives_several_sequences_and_follows_the_seed(model, tokenizer, records):
     def sample():
         torch.manual_seed(0)
-        return model.generate(**source_batch(tokenizer, records[:2]), do_sample=True, num_return_sequences=3, max_length=9)
+        return model.generate(
+            **source_batch(tokenizer, records[:2]), do_sample=True, num_return_sequences=3, max_length=9
+        )
 
     assert len(set(map(tuple, sample().tolist()))) == 6
     assert torch.equal(sample(), sample())
@@ -103,11 +113,19 @@ def test_processors_criteria_and_prompts_act(model, tokenizer, records):
 def test_scores_are_the_log_probabilities_of_teacher_forcing(model, tokenizer, records):
     batch = source_batch(tokenizer, records)
     output = model.generate(
-        **batch, num_beams=3, min_new_tokens=6, max_new_tokens=6, return_dict_in_generate=True, output_scores=True, output_attentions=True
+        **batch,
+        num_beams=3,
+        min_new_tokens=6,
+        max_new_tokens=6,
+        return_dict_in_generate=True,
+        output_scores=True,
+        output_attentions=True,
     )
     answers = output.sequences[:, 1:]
     expected = model(**batch, labels=answers).logits.gather(2, answers[..., None])[..., 0]
-    torch.testing.assert_close(model.compute_transition_scores(output.sequences, output.scores, output.beam_indices), expected)
+    torch.testing.assert_close(
+        model.compute_transition_scores(output.sequences, output.scores, output.beam_indices), expected
+    )
     torch.testing.assert_close(output.sequences_scores, expected.mean(dim=1))
     assert [attention.shape[:3] for attention in output.cross_attentions[0]] == [(15, 1, 1)] * 2
 
@@ -130,7 +148,9 @@ def test_a_model_that_loves_digits_writes_only_the_sources_numbers(model, tokeni
 
     def new_numbers(**more):
         torch.manual_seed(0)
-        answers = model.generate(**source_batch(tokenizer, records), min_new_tokens=40, max_new_tokens=40, **options, **more)
+        answers = model.generate(
+            **source_batch(tokenizer, records), min_new_tokens=40, max_new_tokens=40, **options, **more
+        )
         # The length limit may cut the last number short.
         written = [set(NUMBER.findall(text)[:-1]) for text in tokenizer.batch_decode(answers, skip_special_tokens=True)]
         assert any(written)
@@ -143,8 +163,14 @@ def test_a_model_that_loves_digits_writes_only_the_sources_numbers(model, tokeni
 @pytest.mark.parametrize(
     ("answer", "allowed"),
     [
-        *[(text, True) for text in ["It was 12.", "It was 12.5 or 12, then 1,250.", "0.05 and 0.05", "In 2019 (7%).", "B12"]],
-        *[(text, False) for text in ["It was 1.", "12.05", "250 people", "0.5", "12.7", "1,2 people", "In 20 years", "127"]],
+        *[
+            (text, True)
+            for text in ["It was 12.", "It was 12.5 or 12, then 1,250.", "0.05 and 0.05", "In 2019 (7%).", "B12"]
+        ],
+        *[
+            (text, False)
+            for text in ["It was 1.", "12.05", "250 people", "0.5", "12.7", "1,2 people", "In 20 years", "127"]
+        ],
     ],
 )
 def test_the_number_rule(ask, answer, allowed):

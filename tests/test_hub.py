@@ -84,7 +84,13 @@ def machine(hub, tmp_path_factory):
 
     def run(script):
         home = tmp_path_factory.mktemp("machine")
-        env = {"HF_ENDPOINT": hub.url, "HF_HOME": str(home), "HF_HUB_OFFLINE": "0", "HF_HUB_DISABLE_XET": "1", "HF_TOKEN": "hf_invented"}
+        env = {
+            "HF_ENDPOINT": hub.url,
+            "HF_HOME": str(home),
+            "HF_HUB_OFFLINE": "0",
+            "HF_HUB_DISABLE_XET": "1",
+            "HF_TOKEN": "hf_invented",
+        }
         return python("-c", script, env=env, cwd=home).splitlines()[-1]
 
     return run
@@ -119,7 +125,14 @@ def test_with_the_package_nothing_asks_for_trust(machine, pulled):
 
 @pytest.mark.parametrize("name", ["me/published", "me/pushed", "me/saved", "me/trained"])
 def test_a_repository_is_complete(hub, pushed, name):
-    files = {"config.json", "generation_config.json", "model.safetensors", "README.md", "configuration_msg.py", "modeling_msg.py"}
+    files = {
+        "config.json",
+        "generation_config.json",
+        "model.safetensors",
+        "README.md",
+        "configuration_msg.py",
+        "modeling_msg.py",
+    }
     assert hub.repos[name].keys() >= files | {path.name for path in (ROOT / "modeling_msg").glob("msg_*.py")}
     assert "__init__.py" not in hub.repos[name]
 
@@ -138,7 +151,9 @@ def test_the_cards_snippets_run(hub, machine, pulled, name):
 
 
 def test_publishing_is_private_unless_asked(hub, pushed):
-    private = {name: request.get("private") or request.get("visibility") == "private" for name, request in hub.created.items()}
+    private = {
+        name: request.get("private") or request.get("visibility") == "private" for name, request in hub.created.items()
+    }
     assert (private["me/published"], private["me/space"]) == (True, False)
 
 

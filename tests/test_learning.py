@@ -28,7 +28,10 @@ def examples(rng, words, count):
 @pytest.mark.parametrize(("views", "least", "most"), [(["question", "document"], 0.9, 1), (["document"], 0, 0)])
 def test_only_a_model_with_both_pointers_learns_it(views, least, most):
     torch.manual_seed(0)
-    rng, sizes = random.Random(0), dict.fromkeys(["embedding_size", "encoder_size", "hidden_size", "attention_size", "output_size"], 16)
+    rng, sizes = (
+        random.Random(0),
+        dict.fromkeys(["embedding_size", "encoder_size", "hidden_size", "attention_size", "output_size"], 16),
+    )
     config = MSGConfig(vocab_size=120, **sizes, dropout=0.1, initializer_range=0.2, copy_views=views)
     model = MSGForQuestionSummarization(config)
     optimizer = torch.optim.Adam(model.parameters(), 0.01)

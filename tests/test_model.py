@@ -31,7 +31,9 @@ def test_neighbours_order_and_padding_change_nothing(tokenizer, seed):
     rng, model = random.Random(seed), tiny_model(tokenizer, seed, **(ADDITIONS if seed % 2 else {}))
     records = [*invented_records(rng.randint(1, 6), seed), {"question": "Why?", "context": "One sentence"}]
     rng.shuffle(records)
-    batch = source_batch(tokenizer, records, padding_side=rng.choice(["left", "right"]), pad_to_multiple_of=rng.choice([1, 64]))
+    batch = source_batch(
+        tokenizer, records, padding_side=rng.choice(["left", "right"]), pad_to_multiple_of=rng.choice([1, 64])
+    )
     before = copy.deepcopy(batch)
     search = {"num_beams": rng.choice([1, 3]), "max_new_tokens": 10}
     together = model.generate(**batch, **search)
@@ -40,7 +42,9 @@ def test_neighbours_order_and_padding_change_nothing(tokenizer, seed):
         single = source_batch(tokenizer, [record])
         alone = model.generate(**single, **search)[0]
         assert together[row, : len(alone)].tolist() == alone.tolist()
-        torch.testing.assert_close(model(**single, decoder_input_ids=together[row, None]).logits[0], scores[row], rtol=1e-4, atol=1e-4)
+        torch.testing.assert_close(
+            model(**single, decoder_input_ids=together[row, None]).logits[0], scores[row], rtol=1e-4, atol=1e-4
+        )
     torch.testing.assert_close(dict(batch), dict(before))
 
 
@@ -50,7 +54,9 @@ def test_dropout_acts_only_in_training(tokenizer, records):
     assert model.train()(**batch).loss != model(**batch).loss
 
 
-@pytest.mark.parametrize(("context", "answer"), [("", "Yes."), ("...", "?!"), ("It fell.", ""), (" ", " "), ("word " * 300, "word")])
+@pytest.mark.parametrize(
+    ("context", "answer"), [("", "Yes."), ("...", "?!"), ("It fell.", ""), (" ", " "), ("word " * 300, "word")]
+)
 def test_degenerate_rows_keep_the_loss_finite(model, tokenizer, context, answer):
     loss = model(**labelled_batch(tokenizer, [{"question": "Why?", "context": context, "answer": answer}])).loss
     loss.backward()

@@ -111,7 +111,9 @@ def test_an_unrelated_document_is_declined(ask):
 )
 def test_choosing_among_beams(ask, beams, expected):
     rows = [[0, *ask.tokenizer.encode(text.removesuffix("</s>"), add_special_tokens="</s>" in text)] for text in beams]
-    with patch.object(ask.model, "generate", return_value=ask.tokenizer.pad({"input_ids": rows}, return_tensors="pt").input_ids):
+    with patch.object(
+        ask.model, "generate", return_value=ask.tokenizer.pad({"input_ids": rows}, return_tensors="pt").input_ids
+    ):
         result = ask(QUESTION, DOCUMENT, num_beams=2)
     assert result["kind"] == ("generated" if expected else "quoted")
     assert result["answer"] == (expected or result["evidence"][0]["text"])

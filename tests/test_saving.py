@@ -54,7 +54,9 @@ def test_new_tokens(checkpoint, tmp_path, settings):
     roles = model.spellings.number_roles
     tokenizer.add_tokens(["Zq7kinase"])
     model.resize_token_embeddings(len(tokenizer), pad_to_multiple_of=8)
-    batch = labelled_batch(tokenizer, [{"question": "Is Zq7kinase up?", "context": "Zq7kinase rose.", "answer": "Zq7kinase"}])
+    batch = labelled_batch(
+        tokenizer, [{"question": "Is Zq7kinase up?", "context": "Zq7kinase rose.", "answer": "Zq7kinase"}]
+    )
     assert len(tokenizer) - 1 in batch["labels"]
     assert torch.equal(model.spellings.number_roles[: len(roles)], roles)
     model.save_pretrained(tmp_path / "grown")

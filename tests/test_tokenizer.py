@@ -10,7 +10,25 @@ from modeling_msg.data.sentences import split_sentences
 
 PARTS = [
     *["Zq7-kinase", "β2", "≥", "😀", "é", "e\u0301", "中文。", "The", "end.", "Next", "0.03", ".", "?", " ,", "'s"],
-    *[" ", "  ", "\n", "\n\n", "\r\n", "\t", "\u00a0", "\0", "\\", "<", ">", "<sent", "<sent>", "<sent\\>", "</s>", "<pad>", "<s>"],
+    *[
+        " ",
+        "  ",
+        "\n",
+        "\n\n",
+        "\r\n",
+        "\t",
+        "\u00a0",
+        "\0",
+        "\\",
+        "<",
+        ">",
+        "<sent",
+        "<sent>",
+        "<sent\\>",
+        "</s>",
+        "<pad>",
+        "<s>",
+    ],
 ]
 
 

@@ -15,20 +15,38 @@ def data(tmp_path):
 
 
 def test_from_scratch_it_learns_and_counts_what_it_skips(msgqa, tmp_path):
-    bad = [{"question": "Why?", "context": "", "answer": "No."}, {"question": "Why?", "context": "So.", "answer": "..."}, {}]
+    bad = [
+        {"question": "Why?", "context": "", "answer": "No."},
+        {"question": "Why?", "context": "So.", "answer": "..."},
+        {},
+    ]
     long = {**invented_records(1)[0], "context": "It went on. " * 400}
     data, output = write_records(tmp_path / "r.jsonl", [*bad, long, *invented_records(99)]), tmp_path / "model"
     sizes = [f"--set={name}=24" for name in TINY if name != "dropout"]
-    msgqa("train", data, "--output", output, *sizes, "--set=max_source_tokens=128", "--max-steps=80", "--batch-size=8", "--learning-rate=0.02")
+    msgqa(
+        "train",
+        data,
+        "--output",
+        output,
+        *sizes,
+        "--set=max_source_tokens=128",
+        "--max-steps=80",
+        "--batch-size=8",
+        "--learning-rate=0.02",
+    )
     assert "95 records to train on and 5 to validate on; 3 skipped" in msgqa.stderr
     assert "1 read in selected passages" in msgqa.stderr
-    report = json.loads(msgqa("evaluate", write_records(tmp_path / "t.jsonl", invented_records(20, 9)), "--model", output, "--json"))
+    report = json.loads(
+        msgqa("evaluate", write_records(tmp_path / "t.jsonl", invented_records(20, 9)), "--model", output, "--json")
+    )
     assert report["systems"]["MSG"]["rouge1"] > max(50, report["systems"]["Echo"]["rouge1"])
 
 
 def test_the_paper_recipe(msgqa, data, tmp_path):
     glove, output = tmp_path / "glove.txt", tmp_path / "model"
-    glove.write_text("".join(f"{word} {' '.join([str(value)] * 11)}\n" for word, value in [("with", 0.5), (". . .", 0), ("With", 9)]))
+    glove.write_text(
+        "".join(f"{word} {' '.join([str(value)] * 11)}\n" for word, value in [("with", 0.5), (". . .", 0), ("With", 9)])
+    )
     msgqa("train", data, "--output", output, "--recipe=paper", *SMALL, "--max-steps=5", "--embeddings", glove)
     work, tokenizer = output / "checkpoints", AutoTokenizer.from_pretrained(output)
     start = AutoModel.from_pretrained(work / "start").get_input_embeddings().weight
@@ -37,9 +55,16 @@ def test_the_paper_recipe(msgqa, data, tmp_path):
     assert start[:100].abs().max() <= 0.05
 
     first, second = work / "phase-1" / "checkpoint-4", work / "phase-2" / "checkpoint-1"
-    assert [AutoModel.from_pretrained(folder).config.coverage for folder in (first, second, output)] == ["none", "multi_view", "multi_view"]
+    assert [AutoModel.from_pretrained(folder).config.coverage for folder in (first, second, output)] == [
+        "none",
+        "multi_view",
+        "multi_view",
+    ]
     optimizer = torch.load(first / "optimizer.pt")
-    assert (optimizer["param_groups"][0]["initial_lr"], optimizer["param_groups"][0]["initial_accumulator_value"]) == (0.15, 0.1)
+    assert (optimizer["param_groups"][0]["initial_lr"], optimizer["param_groups"][0]["initial_accumulator_value"]) == (
+        0.15,
+        0.1,
+    )
     assert json.loads((first / "trainer_state.json").read_text())["log_history"][0]["learning_rate"] == 0.15
     assert AutoModel.from_pretrained(output).generation_config.num_beams == 10
 
@@ -65,7 +90,16 @@ def test_fine_tuning_keeps_the_tokenizer_and_calibrates_again(msgqa, data, check
 
 @pytest.mark.parametrize(("recipe", "stop"), [("tuned", 1), ("tuned", 6), ("paper", 10)])
 def test_an_interrupted_run_resumes_to_the_same_weights(msgqa, data, tmp_path, recipe, stop):
-    command = ["train", data, *SMALL, f"--recipe={recipe}", "--max-steps=10", "--batch-size=16", "--save-steps=1", "--output"]
+    command = [
+        "train",
+        data,
+        *SMALL,
+        f"--recipe={recipe}",
+        "--max-steps=10",
+        "--batch-size=16",
+        "--save-steps=1",
+        "--output",
+    ]
     msgqa(*command, tmp_path / "whole")
     steps, real = iter(range(1, 99)), Seq2SeqTrainer.training_step
 

@@ -16,7 +16,13 @@ CLOSE = {"rtol": 1e-4, "atol": 1e-6}
 @pytest.fixture
 def trainer(tokenizer, tmp_path):
     def build(model, **arguments):
-        defaults = {"output_dir": tmp_path / "run", "max_steps": 2, "save_strategy": "no", "use_cpu": True, "report_to": "none"}
+        defaults = {
+            "output_dir": tmp_path / "run",
+            "max_steps": 2,
+            "save_strategy": "no",
+            "use_cpu": True,
+            "report_to": "none",
+        }
         return Seq2SeqTrainer(
             model=copy.deepcopy(model),
             args=Seq2SeqTrainingArguments(**{**defaults, "optim": "sgd", "learning_rate": 0.3, **arguments}),
