@@ -10,12 +10,12 @@ import torch
 from ctranslate2.converters import TransformersConverter
 from transformers import (
     AutoTokenizer,
-    DataCollatorForSeq2Seq,
-    Seq2SeqTrainer,
-    Seq2SeqTrainingArguments,
     BartConfig,
     BartForConditionalGeneration,
+    DataCollatorForSeq2Seq,
     PreTrainedTokenizerBase,
+    Seq2SeqTrainer,
+    Seq2SeqTrainingArguments,
 )
 
 BART = "facebook/bart-base"
@@ -102,4 +102,6 @@ def bart_training_rate(records: list[dict[str, str]], scratch: Path) -> float:
     )
     trainer = Seq2SeqTrainer(model, arguments, DataCollatorForSeq2Seq(tokenizer, model), examples)
     with redirect_stdout(sys.stderr):
+        trainer.compute_loss(model, trainer.data_collator(examples[:2])).backward()  # the first step is slow
+        model.zero_grad()
         return trainer.train().metrics["train_samples_per_second"]

@@ -103,7 +103,7 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
                 init.uniform_(parameter, -self.config.initializer_range, self.config.initializer_range)
 
     def read_spellings(self, tokenizer: PreTrainedTokenizerBase) -> None:
-        """Learn which tokens differ only in case, and which are digits. Call it on a new model, or after adding tokens."""
+        """Learn which tokens differ only in case, and which are digits. A new model or new tokens need this."""
         self.spellings.read(tokenizer)
 
     @can_return_tuple
@@ -123,8 +123,8 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
     ) -> MSGOutput:
         """Score `labels`, or the token after each of `decoder_input_ids`.
 
-        `return_logits=False` leaves out the dense log-probabilities, which the loss does not need. A `cache` is advanced
-        in place. `num_items_in_batch` is how Trainer states the number of labels in an accumulated update.
+        `return_logits=False` leaves out the dense log-probabilities, which the loss does not need. A `cache` is
+        advanced in place. `num_items_in_batch` is the number of labels in an accumulated update.
         """
         if decoder_input_ids is None:
             if labels is None:

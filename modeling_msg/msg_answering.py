@@ -1,10 +1,8 @@
 """From questions and documents to answers with evidence. The pipeline, the command line and the demo all come here."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import pairwise
 from typing import Any, Literal, TypedDict
 
 import numpy as np
@@ -12,27 +10,19 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
-from .msg_evidence import Attribution, attribute
+from .msg_batching import BATCH_SIZE, map_batches
+from .msg_evidence import Evidence, WordView, attribute
 from .msg_loss import IGNORED_LABEL
 from .msg_passages import PassageReader, Reading
 from .msg_precision import answering_precision
 from .msg_search import COVERED_OPTIONS
 from .msg_source import round_up
 from .msg_terms import TermOverlap
-from .msg_threads import run_each
 
 DECLINED = "The document does not address this question."
 
 # "pain and pain", "the the".
 _STUTTER = re.compile(r"(?<![\w-])([^\W\d_]{2,}(?: [\w-]+){0,3})(?:,? (?:and|or) |,? )\1(?![\w-])", re.IGNORECASE)
-
-
-class Evidence(TypedDict):
-    text: str
-    start: int
-    end: int
-    score: float
-    hop: int
 
 
 class Answer(TypedDict, total=False):
@@ -41,14 +31,14 @@ class Answer(TypedDict, total=False):
     relevance: float
     evidence: list[Evidence]
     passages: list[dict[str, int]]
-    views: list[dict[str, Any]]  # only on request
+    views: list[WordView]  # only on request
 
 
 @dataclass
 class AnswerOptions:
     """How to answer. A threshold that is `None` comes from the checkpoint."""
 
-    batch_size: int = 64
+    batch_size: int = BATCH_SIZE
     num_evidence: int = 3
     min_relevance: float | None = None
     min_support: float | None = None
@@ -62,12 +52,11 @@ class AnswerOptions:
                 raise ValueError(f"`{name}` must be an integer of at least {least}, not {value!r}.")
         if self.precision not in ("auto", "model"):
             raise ValueError(f"`precision` must be 'auto' or 'model', not {self.precision!r}.")
-        for name in ("num_return_sequences", "return_dict_in_generate", "output_scores", "output_logits"):
-            if self.generation.get(name, False) not in (None, False) and (name, self.generation[name]) != (
-                "num_return_sequences",
-                1,
-            ):
-                raise ValueError(f"Answering gives one answer per question. For `{name}`, call `model.generate`.")
+        if self.generation.get("num_return_sequences", 1) != 1:
+            raise ValueError("Each question gets one answer. For `num_return_sequences`, call `model.generate`.")
+        for name, value in self.generation.items():
+            if value and name.startswith(("output_", "return_")):
+                raise ValueError(f"An answer has no place for `{name}`. Call `model.generate` for that.")
 
 
 @dataclass
@@ -92,16 +81,20 @@ class Answerer:
         cases = self.read(questions, documents)
         min_relevance = self.model.config.min_relevance if options.min_relevance is None else options.min_relevance
         addressed = [case for case in cases if case.result["relevance"] >= min_relevance]
-        was_training = self.model.training
+        # Sampling, streaming and the user's own callables need one batch at a time.
+        plain = options.generation.keys() <= COVERED_OPTIONS and not self.model.generation_config.do_sample
+        in_parallel, was_training = plain and self.model.device.type == "cpu", self.model.training
         try:
             if was_training:
                 self.model.eval()
-            # Sampling, streaming and the user's own callables need one thread, and batches in their order.
-            plain = options.generation.keys() <= COVERED_OPTIONS and not self.model.generation_config.do_sample
-            batches = list(_batches(addressed, options.batch_size))
-            run_each(
-                partial(self._answer, options=options), batches, in_parallel=plain and self.model.device.type == "cpu"
-            )
+            with answering_precision(self.model, options.precision == "auto"):
+                lengths = [len(case.reading.input_ids) for case in addressed]
+                map_batches(
+                    lambda batch: self._answer([addressed[i] for i in batch], options),
+                    lengths,
+                    options.batch_size,
+                    in_parallel,
+                )
         finally:
             if was_training:
                 self.model.train()
@@ -113,9 +106,8 @@ class Answerer:
     def read(self, questions: Sequence[str], documents: Sequence[str]) -> list[_Case]:
         """Select the passages and measure their relevance. Every case starts out declined."""
         cases = []
-        for question, document, reading in zip(
-            questions, documents, self.reader.read(questions, documents), strict=True
-        ):
+        readings = self.reader.read(questions, documents)
+        for question, document, reading in zip(questions, documents, readings, strict=True):
             folded = " ".join(document[start:end] for start, end in reading.passages).casefold()
             result = Answer(
                 answer=DECLINED,
@@ -127,35 +119,31 @@ class Answerer:
             cases.append(_Case(question, document, reading, f"{question.casefold()} {folded}", result))
         return cases
 
-    def _answer(self, cases: list[_Case], options: AnswerOptions) -> None:
-        with torch.inference_mode(), answering_precision(self.model, options.precision == "auto"):
-            self._search_and_explain(cases, options)
-
-    def _search_and_explain(self, cases: list[_Case], options: AnswerOptions) -> None:
+    def _answer(self, cases: list[_Case], options: AnswerOptions) -> list[Answer]:
+        """Fill in each case's result."""
         model, config = self.model, self.model.config
-        input_ids = _padded([case.reading.input_ids for case in cases], config.pad_token_id).to(model.device)
-        encoded = model.get_encoder()(input_ids, rounded=True)
         stated = options.generation.get("generation_config") or model.generation_config
         beams = options.generation.get("num_beams") or stated.num_beams or model.generation_config.num_beams or 1
-        found = model.generate(
-            input_ids, encoder_outputs=encoded, **{**options.generation, "num_return_sequences": beams}
-        )
-
         min_support = config.min_support if options.min_support is None else options.min_support
+        ids = _padded([case.reading.input_ids for case in cases], config.pad_token_id)
+        encoded = model.get_encoder()(ids, rounded=True)
+        search = {**options.generation, "num_return_sequences": beams}
+        found = model.generate(ids.to(model.device), encoder_outputs=encoded, **search)
         ranked = found[:, 1:].unflatten(0, (len(cases), beams)).tolist()
-        chosen = [self._choose(case, candidates, min_support) for case, candidates in zip(cases, ranked, strict=True)]
+        chosen = [self._choose(case, own, min_support) for case, own in zip(cases, ranked, strict=True)]
         labels = _padded([tokens for tokens, _ in chosen], IGNORED_LABEL).to(model.device)
         attributions = attribute(model, encoded, labels, options.return_views)
 
         for case, (tokens, text), attribution in zip(cases, chosen, attributions, strict=True):
-            evidence = _evidence(case, attribution)
-            case.result.update(evidence=evidence[: options.num_evidence])
+            result, evidence = case.result, attribution.evidence(case.document, case.reading.sentences)
+            result["evidence"] = evidence[: options.num_evidence]
             if text is None:
-                case.result.update(answer=" ".join(evidence[0]["text"].split()), kind="quoted")
+                result["answer"], result["kind"] = " ".join(evidence[0]["text"].split()), "quoted"
             else:
-                case.result.update(answer=text.strip(), kind="generated")
-                if attribution.view_shares is not None:
-                    case.result.update(views=self._views(tokens, text, attribution.view_shares))
+                result["answer"], result["kind"] = text.strip(), "generated"
+                if options.return_views:
+                    result["views"] = attribution.word_views(tokens, self.tokenizer)
+        return [case.result for case in cases]
 
     def _choose(self, case: _Case, candidates: list[list[int]], min_support: float) -> tuple[list[int], str | None]:
         """The best beam that is fit to show, and its text. Failing that, the best beam and `None`."""
@@ -173,43 +161,11 @@ class Answerer:
             return tokens[: tokens.index(end)]
         return tokens[: len(tokens) - 1 - tokens[::-1].index(marker)] if marker in tokens else []
 
-    def _views(self, tokens: list[int], text: str, shares: Tensor) -> list[dict[str, Any]]:
-        """Each word of the answer, with the view that gave its tokens the most probability."""
-        names = ["vocabulary", *self.model.config.copy_views]
-        prefixes = self.tokenizer.batch_decode([tokens[: i + 1] for i in range(len(tokens))], skip_special_tokens=True)
-        ends = [len(prefix.lstrip()) for prefix in prefixes]
-        views = []
-        for word in re.finditer(r"\w+|[^\w\s]", text.strip()):
-            own = [
-                i for i, (start, end) in enumerate(pairwise([0, *ends])) if start < word.end() and end > word.start()
-            ]
-            views.append(
-                {"start": word.start(), "end": word.end(), "view": names[int(shares[own].sum(dim=0).argmax())]}
-            )
-        return views
-
 
 def _is_well_formed(text: str, folded_source: str) -> bool:
     """It says something, holds no broken character, and stutters only where the source does."""
     faults = [match[0].casefold() for match in _STUTTER.finditer(text)] + ["\ufffd"] * ("\ufffd" in text)
     return any(map(str.isalnum, text)) and all(fault in folded_source for fault in faults)
-
-
-def _evidence(case: _Case, attribution: Attribution) -> list[Evidence]:
-    """Every sentence that was read, best first."""
-    sentences = zip(case.reading.sentences, attribution.sentence_scores, attribution.sentence_hops, strict=True)
-    return [
-        Evidence(text=case.document[start:end], start=start, end=end, score=round(score, 4), hop=hop)
-        for (start, end), score, hop in sorted(sentences, key=lambda sentence: -sentence[1])
-    ]
-
-
-def _batches(cases: list[_Case], size: int) -> Iterator[list[_Case]]:
-    """Batches of like length, so that little of the attention goes to padding."""
-    cases = sorted(cases, key=lambda case: -len(case.reading.input_ids))
-    count = -(-len(cases) // size)
-    for number in range(count):
-        yield cases[number * len(cases) // count : (number + 1) * len(cases) // count]
 
 
 def _padded(rows: list[list[int]], fill: int) -> Tensor:

@@ -135,7 +135,7 @@ class WordAttention(nn.Module):
     ) -> tuple[Tensor, Tensor | None]:
         """-> the attention as (batch, query, word), and the coverage after the last step as (row, word)."""
         queries = projected[0]
-        if len(projected) > 1:
+        if self.continuation:
             log_prior = log_prior + self.continuation(projected[1], written, memory.preceding)
         if coverage is None:
             return (self.scorer(memory.keys, queries) + log_prior).softmax(dim=-1), None

@@ -41,7 +41,7 @@ print(ask(question="Does rain help the crop?", context="The crop doubled in the 
 
 
 def write_code(folder: Path) -> None:
-    """Copy the files that remote code needs. They lie side by side there, so the import of the config is made relative."""
+    """Copy the files that remote code needs. They lie side by side, so the config's import is made relative."""
     here = Path(__file__).parent
     for path in {Path(inspect.getfile(MSGConfig)), here / "modeling_msg.py", *here.glob("msg_*.py")}:
         code = re.sub(r"(?m)^from (?=configuration_msg import)", "from .", path.read_text(encoding="utf-8"))

@@ -5,11 +5,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList
 from transformers.generation import GenerationMode
 from transformers.generation.utils import ALL_CACHE_NAMES
 
-from .msg_decoder import MSGCache
+from .msg_batching import BATCH_SIZE, map_batches
 from .msg_encoder import MSGEncoderOutput
 from .msg_mixture import FLOOR, probabilities
 from .msg_numbers import SourceNumbers
@@ -28,7 +29,7 @@ class MSGGenerationMixin(GenerationMixin):
     )
 
     @torch.no_grad()
-    def generate(  # type: ignore[override]
+    def generate(
         self: Any,
         inputs: Tensor | None = None,
         generation_config: GenerationConfig | None = None,
@@ -45,26 +46,22 @@ class MSGGenerationMixin(GenerationMixin):
         kwargs.pop("labels", None)
         inputs = kwargs.pop("input_ids", None) if inputs is None else inputs
         mask, encoded = kwargs.pop("attention_mask", None), kwargs.pop("encoder_outputs", None)
-        if encoded is None:
-            if inputs is None or (inputs == self.config.eos_token_id).sum(dim=-1).min() < 2:
-                raise ValueError(
-                    "`generate` needs a question and a document in each row: `tokenizer(questions, documents)`."
-                )
-            encoded = self.get_encoder()(inputs, mask)
-
-        def rule(banned: float, least: float) -> SourceNumbers | None:
-            return None if allow_new_numbers else SourceNumbers(encoded, self.spellings.number_roles, banned, least)
-
+        if encoded is None and (inputs is None or (inputs == self.config.eos_token_id).sum(dim=-1).min() < 2):
+            raise ValueError(
+                "`generate` needs a question and a document in each row: `tokenizer(questions, documents)`."
+            )
         options, others = self._prepare_generation_config(generation_config, **kwargs)
         asks_more = args or logits_processor or any(v is not None and v is not False for v in others.values())
         if not asks_more and _is_covered(options, self.config.vocab_size):
-            with torch.inference_mode():
-                answers = search(self._next_probabilities, self.start(encoded), options, rule(0.0, FLOOR))
-            return answers.to(answers.device if inputs is None else inputs.device, copy=True)  # a plain tensor again
+            if encoded is None:
+                return self._search_in_batches(inputs, mask, options, allow_new_numbers)
+            return self._search(encoded, options, allow_new_numbers)
 
-        numbers = rule(-math.inf, math.log(FLOOR))
-        processors = LogitsProcessorList([*(logits_processor or []), *([numbers] if numbers else [])])
-        return super().generate(  # type: ignore[misc]
+        encoded = encoded or self.get_encoder()(inputs, mask)
+        processors = LogitsProcessorList(logits_processor or [])
+        if not allow_new_numbers:
+            processors.append(SourceNumbers(encoded, self.spellings.number_roles, -math.inf, math.log(FLOOR)))
+        return super().generate(
             encoded.document_ids if inputs is None else inputs,
             generation_config,
             processors,
@@ -73,14 +70,31 @@ class MSGGenerationMixin(GenerationMixin):
             **kwargs,
         )
 
-    def _next_probabilities(self: Any, tokens: Tensor, cache: MSGCache) -> Tensor:
-        return probabilities(self.step(tokens, cache))
+    def _search_in_batches(
+        self: Any, inputs: Tensor, mask: Tensor | None, options: GenerationConfig, allow_new_numbers: bool
+    ) -> Tensor:
+        mask = inputs != self.config.pad_token_id if mask is None else mask
+
+        def answer(rows: list[int]) -> list[Tensor]:
+            encoded = self.get_encoder()(inputs[rows], mask[rows], rounded=True)
+            return list(self._search(encoded, options, allow_new_numbers).unflatten(0, (len(rows), -1)))
+
+        on_cpu = self.device.type == "cpu"
+        found = map_batches(answer, mask.sum(dim=1).tolist(), BATCH_SIZE if on_cpu else len(inputs), on_cpu)
+        answers = [sequence for own in found for sequence in own]
+        return pad_sequence(answers, batch_first=True, padding_value=options.pad_token_id).to(inputs.device)
+
+    def _search(self: Any, encoded: MSGEncoderOutput, options: GenerationConfig, allow_new_numbers: bool) -> Tensor:
+        numbers = None if allow_new_numbers else SourceNumbers(encoded, self.spellings.number_roles, 0.0, FLOOR)
+        return search(
+            lambda tokens, cache: probabilities(self.step(tokens, cache)), self.start(encoded), options, numbers
+        )
 
     @classmethod
     def _supports_default_dynamic_cache(cls) -> bool:
         return False
 
-    def prepare_inputs_for_generation(  # type: ignore[override]
+    def prepare_inputs_for_generation(
         self, input_ids: Tensor, encoder_outputs: MSGEncoderOutput, use_cache: bool | None = None, **kwargs: Any
     ) -> dict[str, Any]:
         cache = kwargs.get(_CACHE_KEY)

@@ -21,7 +21,7 @@ class Loss:
 
 
 def msg_loss(step: Step, labels: Tensor, config: MSGConfig, num_tokens: Tensor | int | None) -> Loss:
-    """Eq. 34 as a mean over answer tokens. Under gradient accumulation, `num_tokens` counts those of the whole update."""
+    """Eq. 34 as a mean over answer tokens. Under gradient accumulation, `num_tokens` counts the whole update's."""
     counted = labels != IGNORED_LABEL
     nll = -view_log_likelihoods(step, labels, counted).logsumexp(dim=-1)
     if config.label_smoothing:

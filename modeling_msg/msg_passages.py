@@ -55,7 +55,7 @@ def check_text(name: str, text: object, max_characters: int = MAX_DOCUMENT_CHARA
 
 
 class PassageReader:
-    """Tokenize pairs for a model, keeping each sentence's place in the original. Runs of white space read as one space."""
+    """Tokenize pairs for a model, keeping each sentence's place in the original. Any white space reads as a space."""
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, config: MSGConfig) -> None:
         self.tokenizer, self.config = tokenizer, config

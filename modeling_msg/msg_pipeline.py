@@ -43,9 +43,8 @@ class QuestionSummarizationPipeline(Pipeline):
             self._forward_params["batch_size"] = self._batch_size
         self.answerer = Answerer(self.model, self.tokenizer)
 
-    def __call__(  # type: ignore[override]
-        self, inputs: Any = None, context: Any = None, *, question: Any = None, **kwargs: Any
-    ) -> Answer | list[Answer] | Iterator[Answer]:
+    def __call__(self, inputs: Any = None, context: Any = None, *, question: Any = None, **kwargs: Any) -> Any:
+        """One `Answer`, a list of them or an iterator, as the input is one pair, a list or another iterable."""
         if isinstance(inputs, Mapping) and context is None:
             inputs, question, context = None, inputs.get("question"), inputs.get("context")
         elif context is not None and question is None:
@@ -76,13 +75,13 @@ class QuestionSummarizationPipeline(Pipeline):
     def _sanitize_parameters(self, **parameters: Any) -> tuple[dict, dict, dict]:
         return {}, {**parameters.pop("generate_kwargs", {}), **parameters}, {}
 
-    def preprocess(self, input_: Any, **_: Any) -> Pair:  # type: ignore[override]
+    def preprocess(self, input_: Any, **_: Any) -> Pair:
         if not isinstance(input_, Mapping):
             raise UnusableInputError(f"A record must hold `question` and `context`, not be a {type(input_).__name__}.")
         self.answerer.reader.check(input_.get("question"), input_.get("context"))
         return input_["question"], input_["context"]
 
-    def _forward(self, pairs: list[Pair], **parameters: Any) -> list[Answer]:  # type: ignore[override]
+    def _forward(self, pairs: list[Pair], **parameters: Any) -> list[Answer]:
         own = {name: parameters.pop(name) for name in _OWN_OPTIONS & parameters.keys()}
         options = AnswerOptions(**own, generation=parameters)
         with self.device_placement():

@@ -42,7 +42,8 @@ class BiLSTM(GradientCheckpointingLayer):
 
 def lstm_cell(lstm: nn.LSTM) -> Projection:
     """The LSTM's four gates as one projection of [input : hidden state], for `lstm_step`."""
-    return Projection([torch.cat([lstm.weight_ih_l0, lstm.weight_hh_l0], dim=1)], [lstm.bias_ih_l0 + lstm.bias_hh_l0])
+    input_weight, hidden_weight, input_bias, hidden_bias = lstm.all_weights[0]
+    return Projection([torch.cat([input_weight, hidden_weight], dim=1)], [input_bias + hidden_bias])
 
 
 def lstm_step(gates: Projection, inputs: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:

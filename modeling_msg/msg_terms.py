@@ -10,9 +10,9 @@ _STEM_LENGTH = 5
 _FUNCTION_WORDS = frozenset(
     re.findall(
         r"\w+",
-        """a about an and any are as at be been but by can could did do does for from had has have how i if in into is it
-        its me my not of on or really s should so than that the their there these they this to us was we were what when
-        where which who whom whose why will with would you your""",
+        """a about an and any are as at be been but by can could did do does for from had has have how i if in into is
+        it its me my not of on or really s should so than that the their there these they this to us was we were what
+        when where which who whom whose why will with would you your""",
     )
 )
 

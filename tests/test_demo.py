@@ -16,7 +16,8 @@ from modeling_msg.app.samples import SAMPLES
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 QUESTION, DOCUMENT = SAMPLES[0]
-MARKUP = "<script>window.ran = 1</script><img src=x onerror='window.ran = 1'> <b>**bold**</b> ${window.ran = 1} {{x}} $a$ &amp;"
+MARKUP = "<script>window.ran = 1</script><img src=x onerror='window.ran = 1'> "
+MARKUP += "<b>**bold**</b> ${window.ran = 1} {{x}} $a$ &amp;"
 MARKED_UP = DOCUMENT.replace("Sleep quality improved", f"Sleep quality {MARKUP} improved")
 
 

@@ -18,7 +18,8 @@ ENV = {
 
 def launch(*command, machines=1):
     # Without MPI, `--multi_gpu` is how Accelerate starts several processes, on CPUs too.
-    options = f"--multi_gpu --num_processes=2 --num_machines={machines} --main_process_ip=127.0.0.1 --main_process_port={free_port()}"
+    options = f"--multi_gpu --num_processes=2 --num_machines={machines}"
+    options += f" --main_process_ip=127.0.0.1 --main_process_port={free_port()}"
 
     def machine(rank):
         return python("-m", "accelerate.commands.launch", *options.split(), f"--machine_rank={rank}", *command, env=ENV)

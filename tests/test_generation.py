@@ -1,5 +1,6 @@
 import random
 import re
+from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
 
 import pytest
@@ -57,6 +58,19 @@ def test_our_search_agrees_with_the_stock_one_under_any_options(tokenizer, seed)
 def test_the_cache_changes_nothing(model, tokenizer, records, beams):
     batch, options = source_batch(tokenizer, records), {"num_beams": beams, "max_new_tokens": 8}
     assert torch.equal(model.generate(**batch, **options, use_cache=False), model.generate(**batch, **options))
+
+
+def test_a_large_batch_on_several_threads_keeps_its_order_and_the_thread_count(model, tokenizer):
+    batch = source_batch(tokenizer, invented_records(150))
+    options = {"num_beams": 2, "num_return_sequences": 2, "max_new_tokens": 6}
+    torch.set_num_threads(2)
+    try:
+        answers = ours(model, batch, **options)
+        assert torch.get_num_threads() == ThreadPoolExecutor().submit(torch.get_num_threads).result() == 2
+    finally:
+        torch.set_num_threads(1)
+    assert answers.tolist() == stock(model, batch, **options).tolist()
+    assert not answers.is_inference()
 
 
 def test_a_generation_config_is_honoured(model, tokenizer, records):

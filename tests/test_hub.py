@@ -57,7 +57,8 @@ results = {name: answers(name, trust_remote_code=True) for name in ["me/publishe
 ask = pipeline("question-summarization", model="me/pushed", trust_remote_code=True)
 ask.save_pretrained("unchanged")
 model, tokenizer = ask.model.train(), ask.tokenizer
-batch, optimizer = tokenizer(QUESTION, DOCUMENT, text_target="Walking helps.", return_tensors="pt"), torch.optim.Adam(model.parameters())
+batch = tokenizer(QUESTION, DOCUMENT, text_target="Walking helps.", return_tensors="pt")
+optimizer = torch.optim.Adam(model.parameters())
 for _ in range(3):
     model(**batch).loss.backward()
     optimizer.step()
@@ -167,7 +168,9 @@ import runpy, sys
 for name in ["datasets", "evaluate", "nltk", "accelerate"]:
     sys.modules[name] = None
 import gradio, gradio_client, modeling_msg
-gradio.Blocks.block_thread = lambda demo: print(gradio_client.Client(demo.local_url).predict(*{SAMPLES[0]!r}, api_name="/answer"))
+def visit(demo):
+    print(gradio_client.Client(demo.local_url).predict(*{SAMPLES[0]!r}, api_name="/answer"))
+gradio.Blocks.block_thread = visit
 runpy.run_path("app.py")
 print(modeling_msg.__file__)
 """

@@ -77,6 +77,12 @@ def test_every_form_of_input_gives_the_same_answers_in_order(ask):
     assert ask([]) == ask(question=[], context=[]) == []
 
 
+def test_at_the_default_precision_answers_are_the_same_alone_as_in_a_batch(ask):
+    records = [*RECORDS, *invented_records(47)]
+    same = [together["answer"] == ask(record)["answer"] for record, together in zip(records, ask(records), strict=True)]
+    assert sum(same) >= 0.98 * len(records)
+
+
 def test_generation_arguments_are_passed_on(ask):
     with patch.object(ask.model, "generate", wraps=ask.model.generate) as generate:
         ask(QUESTION, DOCUMENT, num_beams=2, repetition_penalty=1.2)

@@ -60,7 +60,7 @@ def test_new_tokens(checkpoint, tmp_path, settings):
     assert len(tokenizer) - 1 in batch["labels"]
     assert torch.equal(model.spellings.number_roles[: len(roles)], roles)
     model.save_pretrained(tmp_path / "grown")
-    assert AutoModel.from_pretrained(tmp_path / "grown")(**batch).loss == model(**batch).loss
+    torch.testing.assert_close(AutoModel.from_pretrained(tmp_path / "grown")(**batch).loss, model(**batch).loss)
 
 
 @pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)

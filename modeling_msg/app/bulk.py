@@ -17,7 +17,7 @@ def answer_records(
     question: str | None = None,
     processes: PartialState | None = None,
 ) -> Iterator[tuple[Record, Mapping[str, Any]]]:
-    """Each record with its answer, or with an `error` that says why it has none. Every process gets them all, in order."""
+    """Each record with its answer, or with an `error` that says why it has none. All processes get all, in order."""
     rank, count = (processes.process_index, processes.num_processes) if processes else (0, 1)
     for window in windows(records, WINDOW * count):
         share = window[rank * len(window) // count : (rank + 1) * len(window) // count]
@@ -36,7 +36,7 @@ def with_result(record: Record, result: Mapping[str, Any]) -> Record:
 
 
 def _answer(ask: QuestionSummarizationPipeline, records: list[Record]) -> list[Mapping[str, Any]]:
-    errors = {}
+    errors: dict[int, Mapping[str, Any]] = {}
     for number, record in enumerate(records):
         try:
             ask.preprocess(record)

@@ -33,6 +33,6 @@ def load_pipeline(arguments: Namespace, **options: Any) -> QuestionSummarization
         if getattr(arguments, name, None):
             options[name] = getattr(arguments, name)
     try:
-        return pipeline(TASK, model=checkpoint(arguments.model), **options)  # type: ignore[call-overload]
+        return pipeline(TASK, model=checkpoint(arguments.model), **options)
     except SafetensorError as error:
         raise ValueError(f"The weights of --model {arguments.model} are damaged: {error}") from None

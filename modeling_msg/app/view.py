@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from ..msg_answering import Answer
+from ..msg_evidence import Evidence
 
 _VIEWS = {
     "vocabulary": "from the vocabulary",
@@ -15,6 +16,8 @@ _VIEWS = {
 }
 _KINDS = {"generated": "Answer", "quoted": "Answer, quoted from the document", "declined": "No answer"}
 _HOP_STYLES = 3
+_SCORE_LEGEND = "<span>% is how much the answer drew on a sentence</span>"
+_CAUTION = "Answers can be wrong: check them against the evidence. They are not medical advice."
 
 STYLE = files(__package__).joinpath("view.css").read_text(encoding="utf-8")
 
@@ -42,8 +45,8 @@ class AnswerView:
             f'<p class="msg-answer">{_marked(result["answer"], 0, len(result["answer"]), words)}</p>'
             f'<p class="msg-legend">{view_legend}</p>'
             f'<h3>Document and evidence</h3><p class="msg-source">{self._document()}</p>'
-            f'<p class="msg-legend">{hop_legend}{"<span>% is how much the answer drew on a sentence</span>" * bool(hops)}</p>'
-            '<p class="msg-caution">Answers can be wrong: check them against the evidence. They are not medical advice.</p>'
+            f'<p class="msg-legend">{hop_legend}{_SCORE_LEGEND if hops else ""}</p>'
+            f'<p class="msg-caution">{_CAUTION}</p>'
             "</div>"
         )
 
@@ -59,15 +62,8 @@ class AnswerView:
 
     def _document(self) -> str:
         """The passages that were read, and a note in place of each stretch that was not."""
-        marks = [
-            (
-                sentence["start"],
-                sentence["end"],
-                f'<mark class="{_hop_class(sentence["hop"])}" data-note="{_hop_name(sentence["hop"])}, {sentence["score"]:.0%}">',
-                "</mark>",
-            )
-            for sentence in sorted(self.result["evidence"], key=lambda sentence: sentence["start"])
-        ]
+        evidence = sorted(self.result["evidence"], key=lambda sentence: sentence["start"])
+        marks = [(sentence["start"], sentence["end"], _evidence_tag(sentence), "</mark>") for sentence in evidence]
         parts, shown = [], 0
         for passage in [*self.result["passages"], {"start": len(self.document), "end": len(self.document)}]:
             start, end = passage["start"], passage["end"]
@@ -99,6 +95,11 @@ def _text(text: str) -> str:
 
 def _word_tag(view: str) -> str:
     return f'<span class="msg-{view}" title="{_VIEWS[view]}">'
+
+
+def _evidence_tag(sentence: Evidence) -> str:
+    hop = sentence["hop"]
+    return f'<mark class="{_hop_class(hop)}" data-note="{_hop_name(hop)}, {sentence["score"]:.0%}">'
 
 
 def _hop_class(hop: int) -> str:

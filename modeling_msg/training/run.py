@@ -12,8 +12,8 @@ from accelerate import PartialState
 from datasets import Dataset
 from transformers import (
     AutoTokenizer,
-    ProgressCallback,
     PreTrainedTokenizerBase,
+    ProgressCallback,
     Seq2SeqTrainer,
     Seq2SeqTrainingArguments,
     set_seed,

@@ -1,0 +1,47 @@
+"""Cut work into batches of like length, and give each CPU core batches of its own.
+
+Like lengths waste little on padding, and MSG's operations are too small for several cores to share one.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import torch
+
+Result = TypeVar("Result")
+
+BATCH_SIZE = 64  # on a CPU, more documents fall out of the cache between steps
+_MAX_WORKERS = 4  # they take turns at the interpreter, which a fifth or so of the work needs
+_DOCUMENTS_PER_THREAD = 12  # with fewer, another thread costs more than it takes over
+
+
+def map_batches(
+    work: Callable[[list[int]], Sequence[Result]], lengths: Sequence[int], batch_size: int, in_parallel: bool
+) -> list[Result]:
+    """Call `work` on lists of item numbers, without gradients, and return its results in the items' order.
+
+    It uses at most `torch.get_num_threads()` threads in all, under the caller's CPU autocast.
+    """
+    order = sorted(range(len(lengths)), key=lambda number: -lengths[number])
+    threads = torch.get_num_threads()
+    useful = max(1, min(threads, len(order) // _DOCUMENTS_PER_THREAD))
+    workers = min(useful, _MAX_WORKERS) if in_parallel else 1
+    count = min(workers * math.ceil(len(order) / batch_size / workers), len(order))
+    batches = [order[i * len(order) // count : (i + 1) * len(order) // count] for i in range(count)]
+    autocast = torch.get_autocast_dtype("cpu"), torch.is_autocast_enabled("cpu")
+
+    def run(batch: list[int]) -> Sequence[Result]:
+        if torch.get_num_threads() != useful // workers:
+            torch.set_num_threads(useful // workers)
+        with torch.inference_mode(), torch.autocast("cpu", *autocast):
+            return work(batch)
+
+    try:
+        with ThreadPoolExecutor(workers) as pool:
+            results = [result for own in (pool.map if workers > 1 else map)(run, batches) for result in own]
+    finally:
+        if useful // workers != threads:  # a worker's count is also the one that later threads would start with
+            torch.set_num_threads(threads)
+    return [result for _, result in sorted(zip(order, results, strict=True), key=lambda pair: pair[0])]
