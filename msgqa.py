@@ -70,7 +70,9 @@ def build_parser() -> argparse.ArgumentParser:
 
     for searching in (answer, evaluate):
         searching.add_argument("--num-beams", type=_positive(int), metavar="N", help="default: the checkpoint's")
-        searching.add_argument("--batch-size", type=_positive(int), metavar="N", help="documents searched at once")
+        searching.add_argument(
+            "--batch-size", type=_positive(int), metavar="N", help="the most documents searched at once"
+        )
 
     train = command(
         "train",

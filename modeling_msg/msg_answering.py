@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
-from .msg_batching import BATCH_SIZE, map_batches
+from .msg_batching import map_batches
 from .msg_evidence import Evidence, WordView, attribute
 from .msg_loss import IGNORED_LABEL
 from .msg_passages import PassageReader, Reading
@@ -38,7 +38,7 @@ class Answer(TypedDict, total=False):
 class AnswerOptions:
     """How to answer. A threshold that is `None` comes from the checkpoint."""
 
-    batch_size: int = BATCH_SIZE
+    batch_size: int = 256
     num_evidence: int = 3
     min_relevance: float | None = None
     min_support: float | None = None
@@ -81,20 +81,19 @@ class Answerer:
         cases = self.read(questions, documents)
         min_relevance = self.model.config.min_relevance if options.min_relevance is None else options.min_relevance
         addressed = [case for case in cases if case.result["relevance"] >= min_relevance]
+        lengths = [len(case.reading.input_ids) for case in addressed]
+
+        def answer(batch: list[int]) -> list[Answer]:
+            return self._answer([addressed[number] for number in batch], options)
+
         # Sampling, streaming and the user's own callables need one batch at a time.
         plain = options.generation.keys() <= COVERED_OPTIONS and not self.model.generation_config.do_sample
-        in_parallel, was_training = plain and self.model.device.type == "cpu", self.model.training
+        was_training = self.model.training
         try:
             if was_training:
                 self.model.eval()
             with answering_precision(self.model, options.precision == "auto"):
-                lengths = [len(case.reading.input_ids) for case in addressed]
-                map_batches(
-                    lambda batch: self._answer([addressed[i] for i in batch], options),
-                    lengths,
-                    options.batch_size,
-                    in_parallel,
-                )
+                map_batches(answer, lengths, options.batch_size, self.model.device, in_parallel=plain)
         finally:
             if was_training:
                 self.model.train()

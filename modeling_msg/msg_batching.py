@@ -12,22 +12,28 @@ import torch
 
 Result = TypeVar("Result")
 
-BATCH_SIZE = 64  # on a CPU, more documents fall out of the cache between steps
+_CPU_BATCH_SIZE = 64  # more documents fall out of the cache between steps
 _MAX_WORKERS = 4  # they take turns at the interpreter, which a fifth or so of the work needs
 _DOCUMENTS_PER_THREAD = 12  # with fewer, another thread costs more than it takes over
 
 
 def map_batches(
-    work: Callable[[list[int]], Sequence[Result]], lengths: Sequence[int], batch_size: int, in_parallel: bool
+    work: Callable[[list[int]], Sequence[Result]],
+    lengths: Sequence[int],
+    batch_size: int,
+    device: torch.device,
+    in_parallel: bool = True,
 ) -> list[Result]:
     """Call `work` on lists of item numbers, without gradients, and return its results in the items' order.
 
-    It uses at most `torch.get_num_threads()` threads in all, under the caller's CPU autocast.
+    A CPU takes smaller batches than `batch_size` where they are faster. It uses at most
+    `torch.get_num_threads()` threads in all, under the caller's CPU autocast.
     """
     order = sorted(range(len(lengths)), key=lambda number: -lengths[number])
     threads = torch.get_num_threads()
     useful = max(1, min(threads, len(order) // _DOCUMENTS_PER_THREAD))
-    workers = min(useful, _MAX_WORKERS) if in_parallel else 1
+    workers = min(useful, _MAX_WORKERS) if in_parallel and device.type == "cpu" else 1
+    batch_size = min(batch_size, _CPU_BATCH_SIZE) if device.type == "cpu" else batch_size
     count = min(workers * math.ceil(len(order) / batch_size / workers), len(order))
     batches = [order[i * len(order) // count : (i + 1) * len(order) // count] for i in range(count)]
     autocast = torch.get_autocast_dtype("cpu"), torch.is_autocast_enabled("cpu")

@@ -10,7 +10,7 @@ from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList
 from transformers.generation import GenerationMode
 from transformers.generation.utils import ALL_CACHE_NAMES
 
-from .msg_batching import BATCH_SIZE, map_batches
+from .msg_batching import map_batches
 from .msg_encoder import MSGEncoderOutput
 from .msg_mixture import FLOOR, probabilities
 from .msg_numbers import SourceNumbers
@@ -79,8 +79,7 @@ class MSGGenerationMixin(GenerationMixin):
             encoded = self.get_encoder()(inputs[rows], mask[rows], rounded=True)
             return list(self._search(encoded, options, allow_new_numbers).unflatten(0, (len(rows), -1)))
 
-        on_cpu = self.device.type == "cpu"
-        found = map_batches(answer, mask.sum(dim=1).tolist(), BATCH_SIZE if on_cpu else len(inputs), on_cpu)
+        found = map_batches(answer, mask.sum(dim=1).tolist(), len(inputs), self.device)
         answers = [sequence for own in found for sequence in own]
         return pad_sequence(answers, batch_first=True, padding_value=options.pad_token_id).to(inputs.device)
 

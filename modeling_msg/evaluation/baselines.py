@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from .rouge import stems
+from .rouge import words
 
 
 def lead3(question: str, sentences: list[str]) -> str:
@@ -10,8 +10,8 @@ def lead3(question: str, sentences: list[str]) -> str:
 
 
 def mmr(question: str, sentences: list[str], count: int = 3, question_share: float = 0.7) -> str:
-    """Maximal marginal relevance (Carbonell and Goldstein, 1998), by the cosine between sets of stems."""
-    asked, held = set(stems(question)), [set(stems(sentence)) for sentence in sentences]
+    """Maximal marginal relevance (Carbonell and Goldstein, 1998), by the cosine between sets of words."""
+    asked, held = set(words(question)), [set(words(sentence)) for sentence in sentences]
     relevance = {number: _cosine(asked, own) for number, own in enumerate(held)}
     redundancy = dict.fromkeys(relevance, 0.0)
     chosen: list[int] = []

@@ -28,15 +28,13 @@ def words(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
-def stems(text: str) -> list[str]:
-    return list(map(_stem, words(text)))
+def _stemmed_sentences(text: str) -> list[list[str]]:
+    return [list(map(_stem, words(sentence))) for sentence in split_sentences(text)]
 
 
 def rouge(prediction: str, reference: str) -> tuple[float, ...]:
     """The scores of `ROUGE_TYPES`, from 0 to 1."""
-    predicted_sentences, wanted_sentences = (
-        list(map(stems, split_sentences(text))) for text in (prediction, reference)
-    )
+    predicted_sentences, wanted_sentences = _stemmed_sentences(prediction), _stemmed_sentences(reference)
     predicted, wanted = list(chain(*predicted_sentences)), list(chain(*wanted_sentences))
     if not predicted or not wanted:
         return (0.0,) * len(ROUGE_TYPES)
