@@ -66,6 +66,11 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("data", metavar="RECORDS", help=f"records with question, context and answer: {_RECORDS}")
     evaluate.add_argument("--split", help="the split, if there are several")
     evaluate.add_argument("--limit", type=_positive(int), metavar="N", help="score only the first N records")
+    evaluate.add_argument(
+        "--judge",
+        metavar="MODEL",
+        help="also count contradictions, by an entailment model such as facebook/bart-large-mnli",
+    )
     evaluate.add_argument("--json", action="store_true", help="print JSON")
 
     for searching in (answer, evaluate):

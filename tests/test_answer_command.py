@@ -7,6 +7,7 @@ import sys
 import pytest
 from datasets import Dataset
 from support import ROOT, invented_records, python, read_lines, write_records
+from transformers import BertConfig, BertForSequenceClassification, BertTokenizer
 
 from modeling_msg.app.samples import SAMPLES
 
@@ -105,6 +106,17 @@ def test_evaluate(msgqa, tmp_path):
     )
     assert report["systems"]["LEAD3"]["rouge2"] == 100
     assert f"{report['systems']['MSG']['rouge1']:.1f} (" in msgqa("evaluate", source).splitlines()[1]
+
+
+def test_evaluate_with_a_judge(msgqa, tmp_path):
+    labels = dict(enumerate(["contradiction", "neutral", "entailment"]))
+    sizes = {"hidden_size": 4, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 4}
+    judge = BertForSequenceClassification(BertConfig(vocab_size=5, id2label=labels, **sizes))
+    judge.classifier.bias.data[0] = 9  # it finds a contradiction everywhere
+    judge.save_pretrained(tmp_path / "judge")
+    BertTokenizer().save_pretrained(tmp_path / "judge")
+    shown = msgqa("evaluate", write_records(tmp_path / "in.jsonl", invented_records(3)), "--judge", tmp_path / "judge")
+    assert "100.0 (100.0-100.0) contradict the reference, and 0.0 (0.0-0.0) follow" in shown
 
 
 def test_help_loads_no_heavy_library():

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import urllib.request
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -23,9 +24,9 @@ MARKED_UP = DOCUMENT.replace("Sleep quality improved", f"Sleep quality {MARKUP} 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not CHROMIUM and not os.environ.get("CI"):
-        pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
+        if not (CHROMIUM or Path(playwright.chromium.executable_path).exists() or os.environ.get("CI")):
+            pytest.skip("Chromium is not installed")
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
 
 

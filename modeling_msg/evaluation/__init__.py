@@ -1,6 +1,7 @@
-"""Metrics and extractive baselines. They all work offline."""
+"""Metrics and extractive baselines. All but `Agreement`, which downloads its judge, work offline."""
 
 from .baselines import BASELINES
+from .judge import Agreement
 from .metrics import Duplication, Rouge, rouge_for_trainer
 
-__all__ = ["BASELINES", "Duplication", "Rouge", "rouge_for_trainer"]
+__all__ = ["BASELINES", "Agreement", "Duplication", "Rouge", "rouge_for_trainer"]

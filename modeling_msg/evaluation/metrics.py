@@ -1,6 +1,6 @@
 """ROUGE and n-gram duplication as `evaluate` metrics."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import datasets
@@ -13,7 +13,18 @@ from .rouge import ROUGE_TYPES, rouge, words
 _RESAMPLES = 1000
 
 
-class _TextMetric(evaluate.Metric):
+def means_with_intervals(names: Sequence[str], scores: np.ndarray) -> dict[str, Any]:
+    """The mean of each column of (record, name), and its 95% bootstrap interval as `name_interval`."""
+    draw, size = np.random.default_rng(0).integers, len(scores)
+    means = [np.bincount(draw(size, size=size), minlength=size) @ scores / size for _ in range(_RESAMPLES)]
+    intervals = np.percentile(means, [2.5, 97.5], axis=0).T.tolist()
+    return {
+        **dict(zip(names, scores.mean(axis=0).tolist(), strict=True)),
+        **{f"{name}_interval": interval for name, interval in zip(names, intervals, strict=True)},
+    }
+
+
+class TextMetric(evaluate.Metric):
     columns: tuple[str, ...]
 
     def __init__(self, **kwargs: Any) -> None:
@@ -24,7 +35,7 @@ class _TextMetric(evaluate.Metric):
         return evaluate.MetricInfo(description=type(self).__doc__, citation="", features=features)
 
 
-class Rouge(_TextMetric):
+class Rouge(TextMetric):
     """ROUGE-1, 2, L and Lsum: mean F1 with stemming, from 0 to 100, each with a 95% bootstrap interval.
 
     Lsum finds the sentences itself, so texts need no newlines.
@@ -32,19 +43,12 @@ class Rouge(_TextMetric):
 
     columns = ("predictions", "references")
 
-    def _compute(self, predictions: list[str], references: list[str], seed: int = 0) -> dict[str, Any]:
-        scores = 100 * np.array([rouge(*pair) for pair in zip(predictions, references, strict=True)])
-        draw = np.random.default_rng(seed).integers
-        size = len(scores)
-        means = [np.bincount(draw(size, size=size), minlength=size) @ scores / size for _ in range(_RESAMPLES)]
-        intervals = np.percentile(means, [2.5, 97.5], axis=0).T.tolist()
-        return {
-            **dict(zip(ROUGE_TYPES, scores.mean(axis=0).tolist(), strict=True)),
-            **{f"{name}_interval": interval for name, interval in zip(ROUGE_TYPES, intervals, strict=True)},
-        }
+    def _compute(self, predictions: list[str], references: list[str]) -> dict[str, Any]:
+        scores = [rouge(*pair) for pair in zip(predictions, references, strict=True)]
+        return means_with_intervals(ROUGE_TYPES, 100 * np.array(scores))
 
 
-class Duplication(_TextMetric):
+class Duplication(TextMetric):
     """The percentage of word n-grams, for n from 1 to 4, that repeat an earlier one of their text (Section 5.4)."""
 
     columns = ("predictions",)

@@ -1,0 +1,55 @@
+"""What the README, the docs, the card and the examples show is what the product does."""
+
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+from huggingface_hub import ModelCard
+from support import ROOT, invented_records, write_records
+from transformers import pipeline
+
+from modeling_msg import PRETRAINED
+from modeling_msg.app.samples import SAMPLES
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_python_runs_and_its_links_lead_somewhere(page, tmp_path, monkeypatch):
+    text = page.read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    # Snippets that need a Hub are fenced as `py`, and test_hub.py does what they do.
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    links = re.findall(r"\]\((?!http)([^)#]+)", text)
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_readmes_first_command_prints_what_it_shows(msgqa, monkeypatch):
+    readme = PAGES[0].read_text(encoding="utf-8")
+    question, document = re.search(r'scripts/msgqa answer -q "(.+)" (\S+)', readme).groups()
+    shown = re.search(r"```text\n(.*?)```", readme, re.DOTALL)[1]
+    monkeypatch.setattr("modeling_msg.msg_precision.has_fast_bfloat16", lambda _: False)  # alike on every CPU
+    printed = msgqa("answer", "-q", question, ROOT / document)
+    assert re.sub(r"\d\.\d\d", "", printed).split() == re.sub(r"\d\.\d\d", "", shown).split()
+
+
+def test_the_cards_metadata_and_recorded_outputs(ask):
+    card = ModelCard.load(Path(PRETRAINED) / "README.md")
+    assert card.content == (ROOT / "model_card.md").read_text(encoding="utf-8")
+    assert {result.metric_name for result in card.data.eval_results} >= {"ROUGE-1", "ROUGE-2", "ROUGE-L"}
+    assert all(f"{result.metric_value:.1f}" in card.text for result in card.data.eval_results)
+    assert [(example["text"], example["context"]) for example in card.data["widget"]] == SAMPLES
+    for example in card.data["widget"]:
+        assert example["output"]["text"] == ask(example["text"], example["context"], precision="model")["answer"]
+
+
+def test_the_fine_tuning_example(tmp_path, monkeypatch):
+    records = invented_records(40)
+    monkeypatch.setattr(sys, "argv", ["", write_records(tmp_path / "records.jsonl", records), str(tmp_path / "tuned")])
+    runpy.run_path(str(ROOT / "examples" / "fine_tune.py"))
+    tuned = pipeline("question-summarization", model=str(tmp_path / "tuned"))
+    assert tuned.model.generation_config.min_length < 30
+    assert "reduces" in tuned(records[0])["answer"]
+    assert "ROUGE" not in (tmp_path / "tuned" / "README.md").read_text()
