@@ -127,7 +127,8 @@ class MSGConfig(PreTrainedConfig):
             kwargs = {name: value for name, value in kwargs.items() if name not in _REMOTE_CODE}
         # Any config may carry extra keys, so only those that look like a slip for one of ours are refused.
         for name in kwargs:
-            if meant := difflib.get_close_matches(name, _SETTINGS, n=1, cutoff=0.85):
+            shortened = [setting for setting in _SETTINGS if setting.endswith(f"_{name}")]
+            if meant := difflib.get_close_matches(name, _SETTINGS, n=1, cutoff=0.85) or shortened:
                 raise ValueError(f"MSGConfig has no setting `{name}`. Did you mean `{meant[0]}`?")
         super().__post_init__(**kwargs)
         self.check()

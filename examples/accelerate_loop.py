@@ -28,6 +28,7 @@ model = AutoModel.from_pretrained(checkpoint).train()
 
 with accelerator.main_process_first():
     records = load_dataset("json", data_files=records_file, split="train")
+    records = records.filter(lambda r: bool(r["question"] and r["context"] and r["answer"]))
     examples = records.map(
         lambda batch: tokenizer(batch["question"], batch["context"], text_target=batch["answer"], truncation=True),
         batched=True,

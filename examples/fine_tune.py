@@ -16,7 +16,8 @@ records_file, output = sys.argv[1:]
 tokenizer = AutoTokenizer.from_pretrained(PRETRAINED)
 model = AutoModel.from_pretrained(PRETRAINED)
 
-records = load_dataset("json", data_files=records_file, split="train").train_test_split(0.1, seed=0)
+records = load_dataset("json", data_files=records_file, split="train")
+records = records.filter(lambda r: bool(r["question"] and r["context"] and r["answer"])).train_test_split(0.1, seed=0)
 examples = records.map(
     lambda batch: tokenizer(batch["question"], batch["context"], text_target=batch["answer"], truncation=True),
     batched=True,

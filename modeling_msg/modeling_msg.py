@@ -113,6 +113,7 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
         attention_mask: Tensor | None = None,
         decoder_input_ids: Tensor | None = None,
         labels: Tensor | None = None,
+        decoder_attention_mask: Tensor | None = None,
         encoder_outputs: MSGEncoderOutput | None = None,
         cache: MSGCache | None = None,
         use_cache: bool | None = None,
@@ -132,14 +133,19 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
                     "`forward` needs `labels` or `decoder_input_ids`. To write an answer, call `generate`."
                 )
             decoder_input_ids = self.prepare_decoder_input_ids_from_labels(labels)
+        if decoder_attention_mask is not None and (decoder_attention_mask.long().diff(dim=1) > 0).any():
+            raise ValueError(
+                "The decoder is recurrent, so `decoder_attention_mask` can only mark padding on the right."
+            )
         if encoder_outputs is None:
             encoder_outputs = self.get_encoder()(input_ids, attention_mask)
         cache = cache or self.start(encoder_outputs)
-        step = self.step(decoder_input_ids.to(self.device), cache)
+        device = encoder_outputs.summary.device  # a replica under DataParallel has no `self.device`
+        step = self.step(decoder_input_ids.to(device), cache)
 
         outputs: dict[str, Any] = {"cache": cache if use_cache else None}
         if labels is not None:
-            loss = msg_loss(step, labels.to(self.device), self.config, num_items_in_batch)
+            loss = msg_loss(step, labels.to(device), self.config, num_items_in_batch)
             outputs.update(loss=loss.total, nll_loss=loss.nll, coverage_loss=loss.coverage)
         if return_logits:
             outputs.update(logits=log_probabilities(step))

@@ -52,9 +52,11 @@ class AnswerOptions:
                 raise ValueError(f"`{name}` must be an integer of at least {least}, not {value!r}.")
         if self.precision not in ("auto", "model"):
             raise ValueError(f"`precision` must be 'auto' or 'model', not {self.precision!r}.")
-        if self.generation.get("num_return_sequences", 1) != 1:
+        stated = self.generation.get("generation_config")
+        generation = {**(stated.to_diff_dict() if stated else {}), **self.generation}
+        if generation.get("num_return_sequences", 1) != 1:
             raise ValueError("Each question gets one answer. For `num_return_sequences`, call `model.generate`.")
-        for name, value in self.generation.items():
+        for name, value in generation.items():
             if value and name.startswith(("output_", "return_")):
                 raise ValueError(f"An answer has no place for `{name}`. Call `model.generate` for that.")
 
@@ -154,11 +156,14 @@ class Answerer:
         return self._whole_sentences(candidates[0]) or candidates[0], None
 
     def _whole_sentences(self, tokens: list[int]) -> list[int]:
-        """Up to the answer's end or, if the length limit cut it short, up to its last sentence marker."""
-        end, marker = self.model.config.eos_token_id, self.model.config.sentence_token_id
-        if end in tokens:
-            return tokens[: tokens.index(end)]
-        return tokens[: len(tokens) - 1 - tokens[::-1].index(marker)] if marker in tokens else []
+        """The answer without its end and padding. One that was stopped within a sentence loses that sentence."""
+        config = self.model.config
+        if config.eos_token_id in tokens:
+            return tokens[: tokens.index(config.eos_token_id)]
+        tokens = [token for token in tokens if token != config.pad_token_id]
+        if self.tokenizer.decode(tokens).endswith((".", "!", "?")):
+            return tokens
+        return tokens[: max((i for i, token in enumerate(tokens) if token == config.sentence_token_id), default=0)]
 
 
 def _is_well_formed(text: str, folded_source: str) -> bool:

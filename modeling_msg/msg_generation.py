@@ -9,6 +9,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList
 from transformers.generation import GenerationMode
 from transformers.generation.utils import ALL_CACHE_NAMES
+from transformers.utils import logging
 
 from .msg_batching import map_batches
 from .msg_encoder import MSGEncoderOutput
@@ -16,7 +17,10 @@ from .msg_mixture import FLOOR, probabilities
 from .msg_numbers import SourceNumbers
 from .msg_search import COVERED_OPTIONS, search
 
+logger = logging.get_logger(__name__)
+
 _CACHE_KEY = ALL_CACHE_NAMES[0]  # "cache", or "past_key_values" before Transformers 5.26
+_MAY_BE_UNSET = ("max_new_tokens", "min_new_tokens", "bos_token_id")
 
 
 class MSGGenerationMixin(GenerationMixin):
@@ -46,12 +50,21 @@ class MSGGenerationMixin(GenerationMixin):
         kwargs.pop("labels", None)
         inputs = kwargs.pop("input_ids", None) if inputs is None else inputs
         mask, encoded = kwargs.pop("attention_mask", None), kwargs.pop("encoder_outputs", None)
-        if encoded is None and (inputs is None or (inputs == self.config.eos_token_id).sum(dim=-1).min() < 2):
+        if encoded is None and not _holds_pairs(inputs, self.config.eos_token_id):
             raise ValueError(
-                "`generate` needs a question and a document in each row: `tokenizer(questions, documents)`."
+                "`generate` needs a question and a document in each row: "
+                '`tokenizer(questions, documents, padding=True, return_tensors="pt")`.'
+            )
+        if not allow_new_numbers and not self.spellings.number_roles.any():
+            logger.warning_once(
+                "This model cannot tell digits, so it may invent numbers. Call `read_spellings(tokenizer)`."
             )
         options, others = self._prepare_generation_config(generation_config, **kwargs)
-        asks_more = args or logits_processor or any(v is not None and v is not False for v in others.values())
+        if options.guidance_scale not in (None, 1):
+            raise ValueError("`guidance_scale` needs a model that can write without a source, and MSG cannot.")
+        if others.get("synced_gpus") is False:  # as Seq2SeqTrainer always says
+            del others["synced_gpus"]
+        asks_more = args or logits_processor or any(value is not None for value in others.values())
         if not asks_more and _is_covered(options, self.config.vocab_size):
             if encoded is None:
                 return self._search_in_batches(inputs, mask, options, allow_new_numbers)
@@ -102,25 +115,30 @@ class MSGGenerationMixin(GenerationMixin):
             "encoder_outputs": encoder_outputs,
             "cache": cache,
             "use_cache": use_cache,
-            **{name: kwargs.get(name) for name in ("output_attentions", "output_hidden_states")},
+            **{
+                name: kwargs.get(name)
+                for name in ("decoder_attention_mask", "output_attentions", "output_hidden_states")
+            },
         }
 
     def _update_model_kwargs_for_generation(self, outputs: Any, model_kwargs: dict, *_: Any, **__: Any) -> dict:
         return {**model_kwargs, _CACHE_KEY: outputs.cache} if outputs.cache else model_kwargs
 
 
+def _holds_pairs(inputs: object, end: int) -> bool:
+    return isinstance(inputs, Tensor) and inputs.ndim == 2 and bool(((inputs == end).sum(dim=1) >= 2).all())
+
+
 def _is_covered(options: GenerationConfig, vocab_size: int) -> bool:
-    """Whether every option is one that `search` honours, or is off."""
+    """Whether each option is off, or is one that `search` honours with a value that it can use."""
     defaults = options._get_default_generation_params()
-    return (
-        all(
-            name in COVERED_OPTIONS or value in (None, defaults.get(name, False))
-            for name, value in vars(options).items()
-            if not name.startswith("_") and name != "transformers_version"
-        )
-        and all(
-            isinstance(i, int) for i in (options.eos_token_id, options.pad_token_id, options.decoder_start_token_id)
-        )
-        and 0 < 2 * options.num_beams <= vocab_size
-        and (options.max_new_tokens or options.max_length - 1) > 0  # the stock loop says what is wrong
-    )
+    for name, value in vars(options).items():
+        if name.startswith("_") or name == "transformers_version":
+            continue
+        if name in COVERED_OPTIONS:
+            if not isinstance(value, int | float | str) and not (value is None and name in _MAY_BE_UNSET):
+                return False
+        elif value is not None and not (value == defaults[name] if name in defaults else value is False):
+            return False
+    new_tokens = options.max_length - 1 if options.max_new_tokens is None else options.max_new_tokens
+    return 0 < 2 * options.num_beams <= vocab_size and new_tokens > 0  # or else the stock loop says what is wrong

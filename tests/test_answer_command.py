@@ -41,7 +41,7 @@ def test_one_output_record_per_input_record_with_its_fields_kept(msgqa, ask, tmp
     msgqa("answer", "--input", write_records(tmp_path / "in.jsonl", records), "--output", tmp_path / "out.jsonl")
     rows = read_lines(tmp_path / "out.jsonl")
     assert all(row.items() >= record.items() for row, record in zip(rows, records, strict=True))
-    assert [rows[0]["answer"], rows[1]["msg_answer"], rows[3]["answer"]] == [
+    assert [rows[number]["msg_answer"] for number in (0, 1, 3)] == [
         r["answer"] for r in ask([*records[:2], records[3]])
     ]
     assert rows[2]["error"] == "The document is missing."
@@ -54,14 +54,32 @@ def test_one_question_of_every_record_in_parquet(msgqa, tmp_path):
     assert [json.loads(line)["kind"] for line in lines] == ["generated", "declined", "declined"]
 
 
-def test_a_broken_line_is_named_and_earlier_answers_survive(msgqa, checkpoint, tmp_path):
-    source = write_records(tmp_path / "in.jsonl", invented_records(120))
-    with (tmp_path / "in.jsonl").open("a") as file:
-        file.write("{broken\n")
-    assert "line 121" in msgqa(
-        "answer", "--model", checkpoint, "--input", source, "--output", tmp_path / "out.jsonl", fails=True
-    )
-    assert len(read_lines(tmp_path / "out.jsonl")) == 120
+def test_a_folders_records_come_out_as_they_went_in(msgqa, tmp_path):
+    records = [{"id": 1, "date": "2020-01-02", **invented_records(1)[0]}, {"id": 2.5, **invented_records(2)[1]}]
+    write_records(tmp_path / "train.jsonl", invented_records(3))
+    write_records(tmp_path / "test.jsonl", records)
+    lines = msgqa("answer", "--input", tmp_path, "--split", "test").splitlines()
+    assert all(line.startswith(json.dumps(record)[:-1]) for line, record in zip(lines, records, strict=True))
+    assert "Its splits are: train, test" in msgqa("answer", "--input", tmp_path, fails=True)
+
+
+def test_a_run_that_answers_nothing_fails(msgqa, tmp_path):
+    source = write_records(tmp_path / "in.jsonl", [{"question": QUESTION, "context": [DOCUMENT]}])
+    assert "must be text, not list" in msgqa("answer", "--input", source, fails=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("model.safetensors", None, "holds no"),
+        ("tokenizer.json", None, "holds no"),
+        ("model.safetensors", b"x", "damaged"),
+    ],
+)
+def test_an_incomplete_model(msgqa, checkpoint, tmp_path, name, content, message):
+    (checkpoint / name).write_bytes(content) if content else (checkpoint / name).unlink()
+    assert message in msgqa("answer", "-q", QUESTION, ABSTRACT, "--model", checkpoint, fails=True)
+    assert message in msgqa("train", "in.jsonl", "--output", tmp_path / "new", "--model", checkpoint, fails=True)
 
 
 @pytest.mark.parametrize(
@@ -80,6 +98,9 @@ def test_a_broken_line_is_named_and_earlier_answers_survive(msgqa, checkpoint, t
         ("answer --input in.jsonl --output out.csv", "JSON Lines"),
         ("answer --input in.jsonl", "Its columns are: text"),
         ("answer --input missing.jsonl", "missing.jsonl is not"),
+        ("answer --input . --output out.jsonl", "lies in it"),
+        ("answer --input in.jsonl --split test", "single file"),
+        ("answer --input broken.jsonl --output out.jsonl", "line 201"),
         ("answer --input good.txt", ".jsonl or .parquet"),
         ("evaluate in.jsonl", "no column named question or context or answer"),
         ("publish me/model", "not logged in"),
@@ -87,6 +108,7 @@ def test_a_broken_line_is_named_and_earlier_answers_survive(msgqa, checkpoint, t
 )
 def test_a_mistake_gets_one_line_and_changes_no_file(msgqa, tmp_path, monkeypatch, arguments, message):
     files = {"good.txt": b"Text.", "empty.txt": b"", "wide.txt": "Text.".encode("utf-16"), "in.jsonl": b'{"text": "A"}'}
+    files["broken.jsonl"] = b'{"question": "Why?", "context": "So."}\n' * 200 + b"{broken"
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
     monkeypatch.chdir(tmp_path)

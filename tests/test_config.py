@@ -25,6 +25,7 @@ def test_defaults_are_the_papers():
         {"num_hops": 1.5},
         {"num_hops": True},
         {"num_hop": 2},
+        {"hops": 2},
         {"hidden_size": 0},
         {"dropout": "0.1"},
         {"mar_weight": 2},

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from huggingface_hub import ModelCard
-from support import ROOT, invented_records, write_records
+from support import ROOT, invented_records, labelled_batch, write_records
 from transformers import pipeline
 
 from modeling_msg import PRETRAINED
@@ -45,11 +45,12 @@ def test_the_cards_metadata_and_recorded_outputs(ask):
         assert example["output"]["text"] == ask(example["text"], example["context"], precision="model")["answer"]
 
 
-def test_the_fine_tuning_example(tmp_path, monkeypatch):
-    records = invented_records(40)
+def test_the_fine_tuning_example(ask, tmp_path, monkeypatch):
+    records = [*invented_records(40), {"question": "Why?", "context": "So.", "answer": None}]
     monkeypatch.setattr(sys, "argv", ["", write_records(tmp_path / "records.jsonl", records), str(tmp_path / "tuned")])
     runpy.run_path(str(ROOT / "examples" / "fine_tune.py"))
     tuned = pipeline("question-summarization", model=str(tmp_path / "tuned"))
     assert tuned.model.generation_config.min_length < 30
-    assert "reduces" in tuned(records[0])["answer"]
+    losses = [m(**labelled_batch(ask.tokenizer, records[:40])).loss for m in (tuned.model, ask.model)]
+    assert losses[0] < losses[1] / 2
     assert "ROUGE" not in (tmp_path / "tuned" / "README.md").read_text()

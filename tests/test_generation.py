@@ -144,10 +144,27 @@ def test_scores_are_the_log_probabilities_of_teacher_forcing(model, tokenizer, r
     assert [attention.shape[:3] for attention in output.cross_attentions[0]] == [(15, 1, 1)] * 2
 
 
-@pytest.mark.parametrize("options", [{"num_beamz": 2}, {"prompt_lookup_num_tokens": 3}, {"max_new_tokens": 0}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"num_beamz": 2},
+        {"do_sampel": False},
+        {"prompt_lookup_num_tokens": 3},
+        {"max_new_tokens": 0},
+        {"guidance_scale": 2},
+    ],
+    ids=str,
+)
 def test_what_cannot_be_honoured_is_refused(model, tokenizer, records, options):
-    with pytest.raises(ValueError, match=r"num_beamz|ASSISTED|max_new_tokens"):
+    with pytest.raises(ValueError, match=f"ASSISTED|{next(iter(options))}"):
         model.generate(**source_batch(tokenizer, records[:1]), **options)
+
+
+def test_none_turns_a_default_off_and_zero_is_a_value(model, tokenizer, records):
+    batch = source_batch(tokenizer, records)
+    off = model.generate(**batch, max_length=9, min_length=None, no_repeat_ngram_size=None)
+    assert torch.equal(off, ours(model, batch, max_length=9, min_length=0, no_repeat_ngram_size=0, synced_gpus=False))
+    assert model.generate(**batch, max_time=0).shape[1] == 2
 
 
 def test_a_lone_text_is_refused(model, tokenizer):

@@ -99,6 +99,26 @@ def test_optional_outputs(model, tokenizer, records):
     assert model(**batch, return_dict=False)[0] == model(**batch).loss
 
 
+def test_a_decoder_mask_may_only_mark_right_padding(model, tokenizer, records):
+    batch = labelled_batch(tokenizer, records)
+    mask = batch["labels"] != -100
+    assert model(**batch, decoder_attention_mask=mask).loss == model(**batch).loss
+    with pytest.raises(ValueError, match="decoder_attention_mask"):
+        model(**batch, decoder_attention_mask=mask.flip(1))
+
+
+def test_a_replica_as_data_parallel_makes_them(model, tokenizer, records):
+    def replica(module):
+        twin = module._replicate_for_data_parallel()
+        twin._modules = {name: replica(child) for name, child in module.named_children()}
+        for name, parameter in module._parameters.items():
+            setattr(twin, name, None if parameter is None else parameter * 1)
+        return twin
+
+    batch = labelled_batch(tokenizer, records)
+    torch.testing.assert_close(replica(model)(**batch).loss, model(**batch).loss)
+
+
 def test_forward_refuses_a_source_past_its_limit(tokenizer, records):
     with pytest.raises(ValueError, match="max_source_tokens"):
         tiny_model(tokenizer, max_source_tokens=16)(**labelled_batch(tokenizer, records))

@@ -94,6 +94,12 @@ def test_generation_arguments_are_passed_on(ask):
     assert len(pipeline("question-summarization", PRETRAINED, num_evidence=1)(QUESTION, DOCUMENT)["evidence"]) == 1
 
 
+def test_an_answer_that_another_rule_stops_is_kept(ask):
+    [stop] = ask.tokenizer.encode("It ends.", add_special_tokens=False)[-1:]
+    for result in ask(RECORDS, eos_token_id=[2, stop], min_length=0, min_support=0):
+        assert (result["kind"], result["answer"].count(".")) == ("generated", 1)
+
+
 def test_a_rare_word_is_copied_exactly(ask):
     document = DOCUMENT.replace("insomnia", "Zq7-β2 insomnia")
     answer = ask(QUESTION.replace("insomnia", "Zq7-β2 insomnia"), document)["answer"]

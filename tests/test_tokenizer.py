@@ -73,6 +73,7 @@ def test_a_pair_is_marked_as_the_config_expects(any_tokenizer):
         "1. Mix it.|\n2. Bake it.",
         'He said "Stop."| Did they?| No!| (They went on.)| Fine.',
         "it was typed in haste.| nobody minded approx. five errors.",
+        "See www.Example.com and Node.Js now.|It works.",
         "no full stop at all",
     ],
 )

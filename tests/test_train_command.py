@@ -130,6 +130,8 @@ def test_a_folder_of_splits_brings_its_own_validation(msgqa, tmp_path):
     [
         (["--set=hops=2"], "`hops`"),
         (["--set=coverage=some"], "`coverage`"),
+        (["--set=eos_token_id=1"], "`eos_token_id`"),
+        ([*SMALL, "--max-steps=30", "--learning-rate=1e30"], "diverged"),
         (["--epochs=0"], "not above 0"),
         (["--model=nowhere"], "not a folder"),
         (["--embeddings=glove.txt"], "glove.txt"),
@@ -138,6 +140,18 @@ def test_a_folder_of_splits_brings_its_own_validation(msgqa, tmp_path):
 )
 def test_mistakes(msgqa, data, tmp_path, arguments, message):
     assert message in msgqa("train", data, "--output", tmp_path / "model", *arguments, fails=True)
+
+
+def test_a_run_resumes_on_the_same_records_only_and_keeps_a_stated_threshold(msgqa, data, tmp_path):
+    options = ["--output", tmp_path / "model", *SMALL, "--set=min_support=0.1", "--max-steps=1", "--resume"]
+    msgqa("train", data, *options)
+    msgqa("train", write_records(tmp_path / "copy.jsonl", invented_records(40)), *options)
+    assert AutoModel.from_pretrained(tmp_path / "model").config.min_support == 0.1
+    assert "other records" in msgqa(
+        "train", write_records(tmp_path / "records.jsonl", invented_records(39)), *options, fails=True
+    )
+    unusable = write_records(tmp_path / "unusable.jsonl", [{"question": "", "context": "", "answer": ""}])
+    assert "has no record" in msgqa("train", data, "--validation", unusable, *options, fails=True)
 
 
 def test_a_finished_model_is_never_written_over(msgqa, data, checkpoint):

@@ -8,6 +8,8 @@ import sys
 import textwrap
 from argparse import Namespace
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
@@ -31,11 +33,10 @@ def run(arguments: Namespace) -> None:
     if (arguments.file is None) == (arguments.input is None):
         raise ValueError("Give either -q QUESTION FILE, or --input RECORDS.")
     source, output = arguments.input or arguments.file, arguments.output
-    if output and output.exists():
-        if Path(source).exists() and (output.samefile(source) or Path(source).resolve() in output.resolve().parents):
-            raise ValueError(f"--output {output} is the input. Choose another file.")
-        if not arguments.overwrite:
-            raise ValueError(f"{output} exists. Choose another --output, or replace it with --overwrite.")
+    if output and Path(source).exists() and _lies_in(output, Path(source)):
+        raise ValueError(f"--output {output} is the input, or lies in it. Choose another file.")
+    if output and output.exists() and not arguments.overwrite:
+        raise ValueError(f"{output} exists. Choose another --output, or replace it with --overwrite.")
     (_answer_one if arguments.input is None else _answer_many)(arguments)
 
 
@@ -59,22 +60,32 @@ def _answer_many(arguments: Namespace) -> None:
         raise ValueError("With --input the output is JSON Lines: leave out --html, and end --output in .jsonl.")
     if arguments.question is not None:
         check_text("question", arguments.question)
-    records = read_records(arguments.input, arguments.split, ["context"] if arguments.question else QUESTION_COLUMNS)
+    read = partial(
+        read_records, arguments.input, arguments.split, ["context"] if arguments.question else QUESTION_COLUMNS
+    )
+    # A first pass finds a broken line before any work is done. A Hub dataset's rows all have the same columns.
+    columns = {column for record in islice(read(), None if Path(arguments.input).exists() else 1) for column in record}
     # Starting the processes together also keeps any of them from finding the output that the first has just made.
     state = PartialState(cpu=not torch.accelerator.is_available())
     state.wait_for_everyone()
-    answered = answer_records(load_pipeline(arguments, device=state.device), records, arguments.question, state)
+    answered = answer_records(load_pipeline(arguments, device=state.device), read(), arguments.question, state)
     total = failed = 0
     with _open(arguments.output) if state.is_main_process else nullcontext() as output:
         for record, result in tqdm(answered, "Answering", unit=" records", disable=not state.is_main_process):
             total, failed = total + 1, failed + ("error" in result)
             if output:
-                line = json.dumps(with_result(record, result), ensure_ascii=False, default=str)
+                line = json.dumps(with_result(record, result, columns), ensure_ascii=False, default=str)
                 output.write(f"{line}\n".encode(errors="backslashreplace"))
                 output.flush()
     if state.is_main_process:
         logger.info(f"Answered {total - failed:,} of {total:,} records." + " See `error` in the others." * bool(failed))
     state.destroy_process_group()
+    if failed == total:
+        raise ValueError(f"No record could be answered. The last one's reason: {result['error']}")
+
+
+def _lies_in(path: Path, other: Path) -> bool:
+    return (path.exists() and path.samefile(other)) or other.resolve() in path.resolve().parents
 
 
 def _open(path: Path | None) -> AbstractContextManager[BinaryIO]:

@@ -1,6 +1,6 @@
 """Answer a stream of records in constant memory, over one process or several."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 from accelerate import PartialState
@@ -25,11 +25,11 @@ def answer_records(
         yield from zip(window, gather_object(results) if count > 1 else results, strict=True)
 
 
-def with_result(record: Record, result: Mapping[str, Any]) -> Record:
-    """The record unchanged, then the result. A field whose name the record has taken gets `msg_` before it."""
+def with_result(record: Record, result: Mapping[str, Any], columns: Container[str]) -> Record:
+    """The record unchanged, then the result. A field named like one of the input's `columns` gets `msg_` before it."""
     row = dict(record)
     for name, value in result.items():
-        while name in row:
+        while name in columns:
             name = f"msg_{name}"
         row[name] = value
     return row

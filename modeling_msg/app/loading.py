@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
-from transformers import AutoConfig, pipeline
+from transformers import AutoConfig, AutoTokenizer, pipeline
 from transformers.utils import logging
 
 from configuration_msg import MSGConfig
 
-from .. import PRETRAINED
+from .. import PRETRAINED, MSGForQuestionSummarization
 from ..msg_pipeline import TASK, QuestionSummarizationPipeline
 
 
@@ -21,8 +21,9 @@ def checkpoint(model: str | None) -> str:
         return PRETRAINED
     if not Path(model).is_dir() and model.count("/") != 1:
         raise ValueError(f"--model {model} is not a folder or a Hub id (owner/name).")
-    if Path(model).is_dir() and not (Path(model) / "config.json").exists():
-        raise ValueError(f"--model {model} holds no config.json, so it is not a saved model.")
+    for needed in ("config.json", "tokenizer.json", "*.safetensors") if Path(model).is_dir() else ():
+        if not any(Path(model).glob(needed)):
+            raise ValueError(f"--model {model} holds no {needed}. Save both the model and its tokenizer there.")
     if not isinstance(config := AutoConfig.from_pretrained(model, trust_remote_code=False), MSGConfig):
         raise ValueError(f"--model {model} is a {config.model_type} model, not an MSG model.")
     return model
@@ -32,7 +33,14 @@ def load_pipeline(arguments: Namespace, **options: Any) -> QuestionSummarization
     for name in ("num_beams", "batch_size", "num_evidence"):
         if getattr(arguments, name, None):
             options[name] = getattr(arguments, name)
+    name = checkpoint(arguments.model)
+    return pipeline(TASK, model=load_weights(name), tokenizer=AutoTokenizer.from_pretrained(name), **options)
+
+
+def load_weights(name: str) -> MSGForQuestionSummarization:
     try:
-        return pipeline(TASK, model=checkpoint(arguments.model), **options)
+        return MSGForQuestionSummarization.from_pretrained(name)
     except SafetensorError as error:
-        raise ValueError(f"The weights of --model {arguments.model} are damaged: {error}") from None
+        raise ValueError(f"The weights of --model {name} are damaged: {error}") from None
+    except RuntimeError:
+        raise ValueError(f"The weights of --model {name} do not fit the sizes in its config.json.") from None

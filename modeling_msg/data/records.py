@@ -1,7 +1,7 @@
 """Read records: a JSON Lines or Parquet file, a folder of splits, or a Hub dataset."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ Record = dict[str, Any]
 
 QUESTION_COLUMNS = ("question", "context")
 REFERENCE_COLUMNS = (*QUESTION_COLUMNS, "answer")
+_SUFFIXES = (".jsonl", ".ndjson", ".parquet", ".json", ".csv")  # a name with one of these is no Hub id
 
 
 class MissingSplitError(ValueError):
@@ -17,10 +18,12 @@ class MissingSplitError(ValueError):
 
 
 def read_records(source: str, split: str | None, columns: Sequence[str]) -> Iterator[Record]:
-    """Stream the records of `source`. A file is one split under any name; `split=None` takes a dataset's only one.
+    """Stream the records of `source`. `split=None` takes a file, or a dataset's only split.
 
     A record may lack one of `columns`, but data in which none of the first hundred has it is refused.
     """
+    if Path(source).is_file() and split is not None:
+        raise MissingSplitError(f"{source} is a single file, so it has no split named {split}.")
     records = _file_records(Path(source)) if Path(source).is_file() else _dataset_records(source, split)
     first = list(islice(records, 100))
     if not first:
@@ -66,14 +69,21 @@ def _parquet_rows(path: Path) -> Iterator[Record]:
 
 def _dataset_records(source: str, split: str | None) -> Iterator[Record]:
     path = Path(source)
-    if not path.exists() and (path.suffix.lower() in (".jsonl", ".ndjson", ".parquet") or source.count("/") != 1):
+    if not path.exists() and (source.count("/") != 1 or path.parent.is_dir() or path.suffix.lower() in _SUFFIXES):
         raise FileNotFoundError(f"{source} is not a file, a folder or a Hub dataset id (owner/name).")
-    from datasets import load_dataset  # slow to import, and a single file needs none of it
+    from datasets import data_files, load_dataset  # slow to import, and a single file needs none of it
 
-    splits = load_dataset(source, streaming=True)
+    if not path.exists():
+        return iter(_chosen(load_dataset(source, streaming=True), source, split))
+    folder = path.resolve().as_posix()
+    splits = data_files.DataFilesDict.from_patterns(data_files.get_data_patterns(folder), folder)
+    return chain.from_iterable(_file_records(Path(file)) for file in _chosen(splits, source, split))
+
+
+def _chosen(splits: Mapping[str, Any], source: str, split: str | None) -> Any:
     if split is None and len(splits) == 1:
         [split] = splits
-    if split not in splits:
+    if split is None or split not in splits:
         problem = "several splits: choose one with --split" if split is None else f"no split named {split}"
-        raise MissingSplitError(f"{source} has {problem}. Its splits are: {', '.join(splits)}.")
-    return iter(splits[split])
+        raise MissingSplitError(f"{source} has {problem}. Its splits are: {', '.join(map(str, splits))}.")
+    return splits[split]

@@ -36,8 +36,9 @@ _AFTER_A_STOP = [
     rf"{_CLOSERS}(?=\s++(?:{_any(_FIRST_WORDS)})[\s,])",
     # Before lower case, if the word is too long for an unknown abbreviation.
     rf"(?<=\p{{Ll}}{{4}}\.){_NOT_DOUBTFUL}(?=\s++\p{{L}})",
-    # Glued, as in "end.Next".
-    r"(?<=\p{Ll}\p{Ll}.|[\d%)].)(?=\p{Lu}\p{Ll}|[AI] |\p{Lu}{4,}+:)",
+    # Glued, as in "end.Next", but not "www.Example.com" or "Node.Js".
+    r"(?<=\p{Ll}\p{Ll}.|[\d%)].)(?<!www\.)"
+    r"(?=\p{Lu}\p{Ll}\p{Ll}|(?:[AI]|A[nst]|B[ey]|[DGNST]o|He|I[fnt]|O[fnr]|We)\b|\p{Lu}{4,}+:)",
 ]
 _RULES = [
     rf"[.!?]{_NOT_INNER}(?:{'|'.join(_AFTER_A_STOP)})",

@@ -50,8 +50,8 @@ def _copy_glove(path: Path, texts: list[str], embeddings: Tensor) -> None:
 
 def _encoder_vectors(name: str, texts: list[str]) -> Tensor:
     """The mean embedding of each text's pieces in another model."""
-    tokenizer = AutoTokenizer.from_pretrained(name)
     table = AutoModel.from_pretrained(name, dtype=torch.float32).get_input_embeddings().weight
+    tokenizer = AutoTokenizer.from_pretrained(name)
     vocabulary = tokenizer.get_vocab()
     vectors = table.mean(dim=0).repeat(len(texts), 1)
     for token, (text, pieces) in enumerate(

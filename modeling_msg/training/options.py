@@ -1,9 +1,13 @@
 """What defines a training run, and the folder that it works in."""
 
+import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
+
+from ..data.records import Record
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,13 @@ class Options:
     learning_rate: float | None = None
     seed: int = 0
 
+    def definition(self, records: Iterable[Record]) -> dict[str, Any]:
+        """What must stay the same for a run to resume: the records count, not the place that they were read from."""
+        digest = hashlib.sha256()
+        for record in records:
+            digest.update(json.dumps(record).encode())
+        return {**asdict(self), "validation": None, "data": digest.hexdigest()}
+
 
 class RunFolder:
     """The finished model lies in `output`, and the work towards it in `output/checkpoints`."""
@@ -35,23 +46,24 @@ class RunFolder:
     def is_prepared(self) -> bool:
         return self._options.exists()
 
-    def mark_prepared(self, options: Options) -> None:
-        self._options.write_text(json.dumps(asdict(options), indent=2), encoding="utf-8")
+    def mark_prepared(self, definition: dict[str, Any]) -> None:
+        self._options.write_text(json.dumps(definition, indent=2), encoding="utf-8")
 
-    def check(self, options: Options, resume: bool) -> None:
-        """Refuse to write over anything but this very run, and that only to resume it."""
-        if not self.is_prepared():
-            if self.output.exists() and any(path != self.work for path in self.output.iterdir()):
-                raise ValueError(f"{self.output} is not empty. Choose another --output.")
-            return
-        if not resume:
+    def check_free(self, resume: bool) -> None:
+        """Refuse to write over anything but a run, and that only to resume it."""
+        if self.is_prepared() and not resume:
             raise ValueError(
                 f"{self.output} holds a run already. Continue it with --resume, or choose another --output."
             )
+        if not self.is_prepared() and self.output.exists() and any(path != self.work for path in self.output.iterdir()):
+            raise ValueError(f"{self.output} is not empty. Choose another --output.")
+
+    def check_same(self, definition: dict[str, Any]) -> None:
         began = json.loads(self._options.read_text(encoding="utf-8"))
-        for name, value in asdict(options).items():
+        for name, value in reversed(definition.items()):  # the records last, as the seed changes their split
             if began.get(name) != value:
-                raise ValueError(f"The run in {self.output} began with {name} {began.get(name)!r}, not {value!r}.")
+                difference = "other records" if name == "data" else f"{name} {began.get(name)!r}, not {value!r}"
+                raise ValueError(f"The run in {self.output} began with {difference}.")
 
     def phase(self, number: int) -> Path:
         return self.work / f"phase-{number}"
