@@ -20,7 +20,7 @@ EXACT = {"num_beams": BEAMS, "min_new_tokens": TOKENS, "max_new_tokens": TOKENS,
 HEADER = ["Work", "MSG", "Peer", "Its figure", "Ratio", "Target"]
 
 
-def answering(records: Records, scratch: Path, repeats: int) -> None:
+def answering(records: Records, scratch: Path, repeats: int, count: int) -> None:
     ask = pipeline("question-summarization", model=PRETRAINED, device="cpu")
     systems = {
         "MSG": partial(ask, **EXACT),
@@ -29,7 +29,7 @@ def answering(records: Records, scratch: Path, repeats: int) -> None:
     }
     for system in systems.values():
         system(records[-2:]), system(records[-1:])
-    documents = records[:500]
+    documents = records[:count]
 
     def rate(system: Callable) -> float:
         return len(documents) / seconds(lambda: system(documents))

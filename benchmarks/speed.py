@@ -12,18 +12,20 @@ from tempfile import TemporaryDirectory
 import against_peers
 import interfaces
 import limits
+import precision
 import torch
 import transformers
 
 from modeling_msg.data.records import QUESTION_COLUMNS, read_records
 
-PARTS = ["answering", "training", "limits", "bulk", "single", "trainer", "scale"]
+PARTS = ["answering", "training", "limits", "precision", "bulk", "single", "trainer", "scale"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("records", help="records with question and context, as for `msgqa answer --input`")
 parser.add_argument("--split")
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:3])
 parser.add_argument("--repeats", type=int, default=3)
+parser.add_argument("--documents", type=int, default=500, help="how many the peers answer")
 parser.add_argument("--sizes", nargs="+", type=int, default=[1000, 10_000, 100_000], help="record counts for `scale`")
 arguments = parser.parse_args()
 
@@ -42,9 +44,10 @@ print("Each figure is a median, with the lowest and the highest in brackets.\n")
 with TemporaryDirectory() as folder:
     common = records, Path(folder), arguments.repeats
     parts = {
-        "answering": lambda: against_peers.answering(*common),
+        "answering": lambda: against_peers.answering(*common, arguments.documents),
         "training": lambda: against_peers.training(*common),
         "limits": lambda: limits.arithmetic(records),
+        "precision": lambda: precision.cost(records),
         "bulk": lambda: interfaces.bulk(*common),
         "single": lambda: interfaces.single(*common),
         "trainer": lambda: interfaces.stock_trainer(*common),

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 from transformers.modeling_layers import GradientCheckpointingLayer
 
-from .msg_kernels import tanh
 from .msg_precision import autocast_input
 from .msg_projection import Projection
 
@@ -50,8 +49,8 @@ def lstm_step(gates: Projection, inputs: Tensor, hidden: Tensor, cell: Tensor) -
     """One step of `nn.LSTM`, which would lay its weights out again for each."""
     scores = gates(torch.cat([inputs, hidden], dim=1)).float()
     enter, keep, _, show = scores.sigmoid().chunk(4, dim=1)
-    cell = torch.addcmul(keep * cell, enter, tanh(scores.narrow(1, 2 * cell.shape[1], cell.shape[1])))
-    return (show * tanh(cell)).to(hidden.dtype), cell
+    cell = torch.addcmul(keep * cell, enter, scores.narrow(1, 2 * cell.shape[1], cell.shape[1]).tanh())
+    return (show * cell.tanh()).to(hidden.dtype), cell
 
 
 def _read(lstm: nn.LSTM, inputs: Tensor, buckets: list[Tensor], slots: Tensor) -> Tensor:

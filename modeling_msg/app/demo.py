@@ -30,7 +30,7 @@ def build_demo(ask: QuestionSummarizationPipeline) -> gradio.Blocks:
         with gradio.Row():
             with gradio.Column(scale=2):
                 question = gradio.Textbox(label="Question")
-                document = gradio.Textbox(label="Document", placeholder="Paste an abstract", lines=11, max_lines=11)
+                document = gradio.Textbox(label="Document", placeholder="Paste an abstract", lines=13, max_lines=13)
                 button = gradio.Button("Answer", variant="primary")
                 examples = gradio.Examples(
                     [list(sample) for sample in SAMPLES],
@@ -58,7 +58,14 @@ def build_demo(ask: QuestionSummarizationPipeline) -> gradio.Blocks:
 def launch(demo: gradio.Blocks, **options: object) -> None:
     """Start the app with system fonts, so that the browser fetches none."""
     theme = gradio.themes.Default(primary_hue="blue", font=["system-ui", "sans-serif"], font_mono=["monospace"])
-    demo.launch(theme=theme, share=False, ssr_mode=False, footer_links=[], **options)
+    demo.launch(
+        theme=theme,
+        css=".html-container { padding: 0 !important }",
+        share=False,
+        ssr_mode=False,
+        footer_links=[],
+        **options,
+    )
 
 
 def run(arguments: Namespace) -> None:
