@@ -70,7 +70,7 @@ class MSGConfig(PreTrainedConfig):
         normalize_sentences: Addition: layer-normalise Eq. 18's result.
         tie_word_embeddings: Addition: Eq. 27 shares the embeddings. Needs `output_size == embedding_size`.
         min_relevance: The pipeline declines a document whose relevance to the question is lower.
-        min_support: The pipeline quotes when no beam has this share of its words in the source.
+        min_support: The pipeline shows only sentences that have this share of their words in the source.
         sentence_token_id: The token that the tokenizer puts between sentences.
         format_version: The checkpoint's format. One from a later release is refused.
     """

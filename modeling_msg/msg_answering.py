@@ -1,6 +1,5 @@
 """From questions and documents to answers with evidence. The pipeline, the command line and the demo all come here."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
@@ -11,6 +10,7 @@ from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
 from .msg_batching import map_batches
+from .msg_choosing import BeamChooser
 from .msg_evidence import Evidence, WordView, attribute
 from .msg_loss import IGNORED_LABEL
 from .msg_passages import PassageReader, Reading
@@ -20,9 +20,6 @@ from .msg_source import round_up
 from .msg_terms import TermOverlap
 
 DECLINED = "The document does not address this question."
-
-# "pain and pain", "the the".
-_STUTTER = re.compile(r"(?<![\w-])([^\W\d_]{2,}(?: [\w-]+){0,3})(?:,? (?:and|or) |,? )\1(?![\w-])", re.IGNORECASE)
 
 
 class Answer(TypedDict, total=False):
@@ -77,6 +74,7 @@ class Answerer:
         self.model, self.tokenizer = model, tokenizer
         self.reader = PassageReader(tokenizer, model.config)
         self.overlap = TermOverlap(tokenizer)
+        self.choose = BeamChooser(tokenizer, model.config, self.overlap)
 
     def __call__(self, questions: Sequence[str], documents: Sequence[str], options: AnswerOptions) -> list[Answer]:
         """One answer per pair, in order. Each pair must have passed `reader.check`."""
@@ -131,45 +129,28 @@ class Answerer:
         search = {**options.generation, "num_return_sequences": beams}
         found = model.generate(ids.to(model.device), encoder_outputs=encoded, **search)
         ranked = found[:, 1:].unflatten(0, (len(cases), beams)).tolist()
-        chosen = [self._choose(case, own, min_support) for case, own in zip(cases, ranked, strict=True)]
-        labels = _padded([tokens for tokens, _ in chosen], IGNORED_LABEL).to(model.device)
+        chosen = [self.choose(own, case.folded_source, min_support) for case, own in zip(cases, ranked, strict=True)]
+        # Where no beam is fit to show, the best one still points at the sentence to quote.
+        replayed = [
+            tokens or [t for t in own[0] if t != config.pad_token_id] or own[0]
+            for tokens, own in zip(chosen, ranked, strict=True)
+        ]
+        labels = _padded(replayed, IGNORED_LABEL).to(model.device)
         attributions = attribute(model, encoded, labels, options.return_views)
 
-        for case, (tokens, text), attribution in zip(cases, chosen, attributions, strict=True):
+        for case, tokens, attribution in zip(cases, chosen, attributions, strict=True):
             result, evidence = case.result, attribution.evidence(case.document, case.reading.sentences)
             result["evidence"] = evidence[: options.num_evidence]
-            if text is None:
+            if tokens is None:
                 result["answer"], result["kind"] = " ".join(evidence[0]["text"].split()), "quoted"
             else:
-                result["answer"], result["kind"] = text.strip(), "generated"
+                result["answer"], result["kind"] = (
+                    self.tokenizer.decode(tokens, skip_special_tokens=True).strip(),
+                    "generated",
+                )
                 if options.return_views:
                     result["views"] = attribution.word_views(tokens, self.tokenizer)
         return [case.result for case in cases]
-
-    def _choose(self, case: _Case, candidates: list[list[int]], min_support: float) -> tuple[list[int], str | None]:
-        """The best beam that is fit to show, and its text. Failing that, the best beam and `None`."""
-        for candidate in candidates:
-            tokens = self._whole_sentences(candidate)
-            text = self.tokenizer.decode(tokens, skip_special_tokens=True)
-            if _is_well_formed(text, case.folded_source) and self.overlap(text, case.folded_source) >= min_support:
-                return tokens, text
-        return self._whole_sentences(candidates[0]) or candidates[0], None
-
-    def _whole_sentences(self, tokens: list[int]) -> list[int]:
-        """The answer without its end and padding. One that was stopped within a sentence loses that sentence."""
-        config = self.model.config
-        if config.eos_token_id in tokens:
-            return tokens[: tokens.index(config.eos_token_id)]
-        tokens = [token for token in tokens if token != config.pad_token_id]
-        if self.tokenizer.decode(tokens).endswith((".", "!", "?")):
-            return tokens
-        return tokens[: max((i for i, token in enumerate(tokens) if token == config.sentence_token_id), default=0)]
-
-
-def _is_well_formed(text: str, folded_source: str) -> bool:
-    """It says something, holds no broken character, and stutters only where the source does."""
-    faults = [match[0].casefold() for match in _STUTTER.finditer(text)] + ["\ufffd"] * ("\ufffd" in text)
-    return any(map(str.isalnum, text)) and all(fault in folded_source for fault in faults)
 
 
 def _padded(rows: list[list[int]], fill: int) -> Tensor:

@@ -12,7 +12,8 @@ import torch
 
 Result = TypeVar("Result")
 
-_CPU_BATCH_SIZE = 64  # more documents fall out of the cache between steps
+# A CPU's largest batch. More would fall out of the cache between steps, and raise the peak of memory.
+_CPU_DOCUMENTS, _CPU_TOKENS = 64, 24_000
 _MAX_WORKERS = 4  # they take turns at the interpreter, which a fifth or so of the work needs
 _DOCUMENTS_PER_THREAD = 12  # with fewer, another thread costs more than it takes over
 
@@ -33,9 +34,7 @@ def map_batches(
     threads = torch.get_num_threads()
     useful = max(1, min(threads, len(order) // _DOCUMENTS_PER_THREAD))
     workers = min(useful, _MAX_WORKERS) if in_parallel and device.type == "cpu" else 1
-    batch_size = min(batch_size, _CPU_BATCH_SIZE) if device.type == "cpu" else batch_size
-    count = min(workers * math.ceil(len(order) / batch_size / workers), len(order))
-    batches = [order[i * len(order) // count : (i + 1) * len(order) // count] for i in range(count)]
+    batches = _cut(order, lengths, min(batch_size, math.ceil(len(order) / workers)), device.type == "cpu")
     autocast = torch.get_autocast_dtype("cpu"), torch.is_autocast_enabled("cpu")
 
     def run(batch: list[int]) -> Sequence[Result]:
@@ -51,3 +50,13 @@ def map_batches(
         if useful // workers != threads:  # a worker's count is also the one that later threads would start with
             torch.set_num_threads(threads)
     return [result for _, result in sorted(zip(order, results, strict=True), key=lambda pair: pair[0])]
+
+
+def _cut(longest_first: list[int], lengths: Sequence[int], size: int, on_cpu: bool) -> list[list[int]]:
+    batches, start = [], 0
+    while start < len(longest_first):
+        fitting = max(1, _CPU_TOKENS // lengths[longest_first[start]])
+        count = min(size, _CPU_DOCUMENTS, fitting) if on_cpu else size
+        batches.append(longest_first[start : start + count])
+        start += count
+    return batches

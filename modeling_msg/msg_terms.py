@@ -7,6 +7,8 @@ from transformers import PreTrainedTokenizerBase
 
 _WORD = re.compile(r"[^\W_]+")
 _STEM_LENGTH = 5
+_GARBLED_START = 4
+_ENDINGS = ("s", "es", "d", "ed", "ing", "ly", "ion", "e", "y", "al", "ic", "ive")
 _FUNCTION_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -34,6 +36,10 @@ def holds(folded_text: str, term: str) -> bool:
     return False
 
 
+def _stems(word: str) -> set[str]:
+    return {word, *(word.removesuffix(ending) for ending in _ENDINGS)}
+
+
 class TermOverlap:
     """The share of one text's terms that another holds, each weighted by its rarity.
 
@@ -49,6 +55,14 @@ class TermOverlap:
         weights = {term: self._rarity(term) for term in terms(text)}
         held = sum(weight for term, weight in weights.items() if holds(folded_other, term))
         return held / sum(weights.values()) if weights else 1.0
+
+    def is_garbled(self, term: str, folded_source: str) -> bool:
+        """Whether a word of several tokens starts as one in the source does, and then goes its own way."""
+        if self._id_of(self._space + term) or f" {term[:_GARBLED_START]}" not in f" {folded_source}":
+            return False
+        stems = _stems(term)
+        alike = re.findall(rf"{re.escape(term[:_GARBLED_START])}[^\W_]*", folded_source)
+        return not any(stems & _stems(word) for word in alike) and not any(self._id_of(self._space + s) for s in stems)
 
     def _rarity(self, term: str) -> float:
         # The first 256 ids are bytes. A word of several tokens is rarer than every word of one.

@@ -117,9 +117,15 @@ def test_an_unrelated_document_is_declined(ask):
         (["Sleep and sleep improved.</s>", "Sleep improved.</s>"], "Sleep improved."),
         (["Chemotherapy cures leukemia.</s>", "Sleep improved.</s>"], "Sleep improved."),
         (["Sleep improved. Adults who", "Sleep.</s>"], "Sleep improved."),
+        (
+            ["Sleep improved. Further research is needed. Adults walked.</s>", "Sleep.</s>"],
+            "Sleep improved. Adults walked.",
+        ),
+        (["Sleep improved in insomnolia.</s>", "Sleep improved in insomnia.</s>"], "Sleep improved in insomnia."),
+        (["Sleep improved in actigr</s>", "Sleep improved.</s>"], "Sleep improved."),
         (["Sleep improved in", "</s>"], None),
     ],
-    ids=["stutter", "unsupported", "cut short", "nothing whole"],
+    ids=["stutter", "unsupported", "cut short", "filler", "garbled word", "half a word", "nothing whole"],
 )
 def test_choosing_among_beams(ask, beams, expected):
     rows = [[0, *ask.tokenizer.encode(text.removesuffix("</s>"), add_special_tokens="</s>" in text)] for text in beams]

@@ -12,9 +12,9 @@ from ..msg_answering import Answerer
 from .examples import usable_records
 
 # Quantiles over the records and their reference answers.
-_DECLINED = 0.01
+_DECLINED = 0.005
 _LEAST_SUPPORT = 0.25
-_SHORTEST, _LONGEST = 0.4, 0.95
+_SHORTEST, _LONGEST = 0.5, 0.95
 
 
 def calibrate(
@@ -35,7 +35,7 @@ def calibrate(
     cases = answerer.read(questions, documents)
     relevance = [case.result["relevance"] for case in cases]
     support = [answerer.overlap(answer, case.folded_source) for answer, case in zip(answers, cases, strict=True)]
-    # Of a few dozen records even the least relevant is no rare case, so a small set declines nothing.
+    # In a small set even the least relevant is no rare case, so it declines nothing.
     model.config.min_relevance = float(np.quantile(relevance, _DECLINED)) if len(cases) * _DECLINED >= 1 else 0.0
     model.config.min_support = float(np.quantile(support, _LEAST_SUPPORT))
 

@@ -69,6 +69,6 @@ RECIPES = {
         max_grad_norm=1.0,
         question_repeats=2,
         num_beams=4,
-        no_repeat_ngram_size=4,
+        no_repeat_ngram_size=3,
     ),
 }
