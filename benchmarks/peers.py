@@ -88,7 +88,7 @@ def bart_training_rate(records: list[dict[str, str]], scratch: Path) -> float:
     tokenizer, model = AutoTokenizer.from_pretrained(BART), BartForConditionalGeneration.from_pretrained(BART)
     examples = [
         dict(tokenizer(r["question"], r["context"], text_target=r["answer"], truncation=True, max_length=1024))
-        for r in records[:64]
+        for r in records[:32]
     ]
     arguments = Seq2SeqTrainingArguments(
         str(scratch / "bart-run"),
