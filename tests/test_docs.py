@@ -37,7 +37,7 @@ def test_the_readmes_first_command_prints_what_it_shows(msgqa, monkeypatch):
 
 def test_the_cards_metadata_and_recorded_outputs(ask):
     card = ModelCard.load(Path(PRETRAINED) / "README.md")
-    assert card.content == (ROOT / "model_card.md").read_text(encoding="utf-8")
+    assert card.content == ModelCard.load(ROOT / "model_card.md").content
     assert {result.metric_name for result in card.data.eval_results} >= {"ROUGE-1", "ROUGE-2", "ROUGE-L"}
     assert all(f"{result.metric_value:.1f}" in card.text for result in card.data.eval_results)
     assert [(example["text"], example["context"]) for example in card.data["widget"]] == SAMPLES

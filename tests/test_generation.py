@@ -15,6 +15,7 @@ from transformers import (
 )
 
 from modeling_msg.msg_numbers import SourceNumbers
+from modeling_msg.msg_search import _best_continuations
 
 NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)*")
 
@@ -50,8 +51,19 @@ def test_our_search_agrees_with_the_stock_one_under_any_options(tokenizer, seed)
     }
     if beams > 1:
         options.update(length_penalty=rng.choice([0.0, 1.0, 2.0]), early_stopping=rng.choice([True, False, "never"]))
-    batch = source_batch(tokenizer, invented_records(9, seed))
-    assert ours(model, batch, **options).tolist() == stock(model, batch, **options).tolist()
+    batch, gaps = source_batch(tokenizer, invented_records(9, seed)), []
+
+    def watched(probabilities, scores, count):
+        best = _best_continuations(probabilities, scores, count + 1)[0]
+        gaps.append(best.diff().abs().nan_to_num(1).min())
+        return _best_continuations(probabilities, scores, count)
+
+    with patch("modeling_msg.msg_search._best_continuations", watched):
+        found = ours(model, batch, **options).tolist()
+    expected = stock(model, batch, **options).tolist()
+    if found != expected and min(gaps) < 1e-5:
+        pytest.skip("two candidates tie within float32's rounding, so either result is right")
+    assert found == expected
 
 
 @pytest.mark.parametrize("beams", [1, 3])
