@@ -39,26 +39,13 @@ def answering(records: Records, scratch: Path, repeats: int, count: int) -> None
 
     bulk = in_turn({name: partial(rate, system) for name, system in {**systems, "natural": ask}.items()}, repeats)
     one = in_turn({name: partial(latency, system) for name, system in {**systems, "natural": ask}.items()}, repeats)
-    many = [f"{len(documents)} documents through the pipeline", spread(bulk["MSG"], "/s")]
+    many = f"{len(documents)} documents through the pipeline"
     print_table(
         HEADER,
         [
-            [*many, "bart-base, int8", spread(bulk["bart"], "/s"), ratios(bulk["MSG"], bulk["bart"]), "30x"],
-            [
-                *many,
-                "Transformer of our size, int8",
-                spread(bulk["small"], "/s"),
-                ratios(bulk["MSG"], bulk["small"]),
-                "3.5x",
-            ],
-            [
-                "One document",
-                spread(one["MSG"], " ms"),
-                "bart-base, int8",
-                spread(one["bart"], " ms"),
-                ratios(one["bart"], one["MSG"]),
-                "15x",
-            ],
+            _row(many, bulk["MSG"], "bart-base, int8", bulk["bart"], "30x"),
+            _row(many, bulk["MSG"], "Transformer of our size, int8", bulk["small"], "3.5x"),
+            _row("One document", one["MSG"], "bart-base, int8", one["bart"], "15x", unit=" ms"),
             ["Answers of natural length", spread(bulk["natural"], "/s"), "", "", "", ""],
             ["One of natural length", spread(one["natural"], " ms"), "", "", "", ""],
         ],
@@ -82,24 +69,17 @@ def training(records: Records, scratch: Path, repeats: int) -> None:
 
     works = {"shipped": partial(rate, PRETRAINED, 100), "paper": partial(rate, scratch / "paper", 20)}
     rates = in_turn({**works, "bart": partial(bart_training_rate, records, scratch)}, repeats)
-    peer = ["bart-base, bf16", spread(rates["bart"], "/s")]
     print_table(
         HEADER,
         [
-            [
-                "Training the shipped model, examples",
-                spread(rates["shipped"], "/s"),
-                *peer,
-                ratios(rates["shipped"], rates["bart"]),
-                "30x",
-            ],
-            [
-                "Training `MSGConfig()` with coverage",
-                spread(rates["paper"], "/s"),
-                *peer,
-                ratios(rates["paper"], rates["bart"]),
-                "6x",
-            ],
+            _row("Training the shipped model, examples", rates["shipped"], "bart-base, bf16", rates["bart"], "30x"),
+            _row("Training `MSGConfig()` with coverage", rates["paper"], "bart-base, bf16", rates["bart"], "6x"),
             ["Its peak memory", spread(peaks, " GB"), "", "", "", "3 GB"],
         ],
     )
+
+
+def _row(work: str, ours: list[float], peer: str, theirs: list[float], target: str, unit: str = "/s") -> list[str]:
+    """The ratio is how many times as fast MSG is, whether the figures are rates or times."""
+    faster = ratios(ours, theirs) if unit == "/s" else ratios(theirs, ours)
+    return [work, spread(ours, unit), peer, spread(theirs, unit), faster, target]

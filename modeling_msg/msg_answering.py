@@ -144,10 +144,8 @@ class Answerer:
             if tokens is None:
                 result["answer"], result["kind"] = " ".join(evidence[0]["text"].split()), "quoted"
             else:
-                result["answer"], result["kind"] = (
-                    self.tokenizer.decode(tokens, skip_special_tokens=True).strip(),
-                    "generated",
-                )
+                result["answer"] = self.tokenizer.decode(tokens, skip_special_tokens=True).strip()
+                result["kind"] = "generated"
                 if options.return_views:
                     result["views"] = attribution.word_views(tokens, self.tokenizer)
         return [case.result for case in cases]

@@ -34,12 +34,13 @@ def map_batches(
     threads = torch.get_num_threads()
     useful = max(1, min(threads, len(order) // _DOCUMENTS_PER_THREAD))
     workers = min(useful, _MAX_WORKERS) if in_parallel and device.type == "cpu" else 1
+    threads_each = useful // workers
     batches = _cut(order, lengths, min(batch_size, math.ceil(len(order) / workers)), device.type == "cpu")
     autocast = torch.get_autocast_dtype("cpu"), torch.is_autocast_enabled("cpu")
 
     def run(batch: list[int]) -> Sequence[Result]:
-        if torch.get_num_threads() != useful // workers:
-            torch.set_num_threads(useful // workers)
+        if torch.get_num_threads() != threads_each:
+            torch.set_num_threads(threads_each)
         with torch.inference_mode(), torch.autocast("cpu", *autocast):
             return work(batch)
 
@@ -47,7 +48,7 @@ def map_batches(
         with ThreadPoolExecutor(workers) as pool:
             results = [result for own in (pool.map if workers > 1 else map)(run, batches) for result in own]
     finally:
-        if useful // workers != threads:  # a worker's count is also the one that later threads would start with
+        if threads_each != threads:  # a worker's count is also the one that later threads would start with
             torch.set_num_threads(threads)
     return [result for _, result in sorted(zip(order, results, strict=True), key=lambda pair: pair[0])]
 

@@ -9,10 +9,7 @@ from pathlib import Path
 
 import torch
 from accelerate import PartialState
-from transformers import (
-    AutoTokenizer,
-    set_seed,
-)
+from transformers import AutoTokenizer, set_seed
 
 from configuration_msg import MSGConfig
 
