@@ -10,7 +10,7 @@ from transformers import PreTrainedConfig
 from transformers.utils import TRANSFORMERS_DYNAMIC_MODULE_NAME
 
 VIEWS = ("question", "document")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # What Transformers needs in `config.json` to load a checkpoint on a machine without this package.
 _REMOTE_CODE = {
@@ -35,8 +35,11 @@ _BOUNDS = {
     "dropout": (0, 1),
     "label_smoothing": (0, 1),
     "initializer_range": (0, math.inf),
+    "word_memory_size": (0, math.inf),
+    "feed_forward_size": (0, math.inf),
     "min_relevance": (0, 1),
     "min_support": (0, 1),
+    "min_familiarity": (0, 1),
 }
 
 
@@ -68,9 +71,14 @@ class MSGConfig(PreTrainedConfig):
         span_continuation: Addition: favour the source position that continues the last tokens written.
         scale_attentive_hops: Addition: multiply Eq. 7's weights by the number of sentences.
         normalize_sentences: Addition: layer-normalise Eq. 18's result.
+        word_memory_size: Addition: word attention reads a projection this wide, which in the document includes the
+            word's sentence (Eq. 18). With 0 it reads the word states themselves.
+        feed_forward_size: Addition: Eq. 26 and 31 also read this many ReLU units, computed from their inputs.
         tie_word_embeddings: Addition: Eq. 27 shares the embeddings. Needs `output_size == embedding_size`.
         min_relevance: The pipeline declines a document whose relevance to the question is lower.
         min_support: The pipeline shows only sentences that have this share of their words in the source.
+        min_familiarity: The pipeline only quotes from a text in which a lower share of the short words are tokens.
+        allow_echo: Whether the pipeline shows an answer that only says the question again.
         sentence_token_id: The token that the tokenizer puts between sentences.
         format_version: The checkpoint's format. One from a later release is refused.
     """
@@ -104,10 +112,14 @@ class MSGConfig(PreTrainedConfig):
     span_continuation: bool = False
     scale_attentive_hops: bool = False
     normalize_sentences: bool = False
+    word_memory_size: int = 0
+    feed_forward_size: int = 0
     tie_word_embeddings: bool = False
 
     min_relevance: float = 0.0
     min_support: float = 0.0
+    min_familiarity: float = 0.0
+    allow_echo: bool = True
 
     bos_token_id: int = 0
     pad_token_id: int = 1
@@ -118,10 +130,11 @@ class MSGConfig(PreTrainedConfig):
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
-        if self.format_version != FORMAT_VERSION:
+        if self.format_version not in range(1, FORMAT_VERSION + 1):
             raise ValueError(
-                f"`format_version` is {self.format_version!r}; this release reads {FORMAT_VERSION}. Upgrade it."
+                f"`format_version` is {self.format_version!r}; this release reads up to {FORMAT_VERSION}. Upgrade it."
             )
+        self.format_version = FORMAT_VERSION  # the settings that format 1 lacks are off by default
         if not __name__.startswith(TRANSFORMERS_DYNAMIC_MODULE_NAME):
             # The package is installed, and these keys would only make Transformers ask for trust.
             kwargs = {name: value for name, value in kwargs.items() if name not in _REMOTE_CODE}

@@ -42,6 +42,7 @@ class MSGCache:
 
     # Readied weights:
     project_states: Projections
+    feed_forward: Projections | None
     project_features: Projections
     vocabulary_head: Callable[[Tensor], Tensor]
     # One entry per document:
@@ -151,6 +152,23 @@ class WordAttention(nn.Module):
         return torch.stack(attention, dim=2).flatten(1, 2), coverage.flatten(0, 1)
 
 
+class WordMemory(nn.Module):
+    """An addition: narrower states for the words, which every step reads, with each document word told its sentence."""
+
+    def __init__(self, width: int, size: int) -> None:
+        super().__init__()
+        self.question = nn.Linear(width, size)
+        self.document = nn.Linear(width, size)
+        self.sentence = nn.Linear(width, size, bias=False)
+
+    def forward(self, encoded: MSGEncoderOutput) -> tuple[Tensor, Tensor]:
+        """-> the question's and the document's, each (batch, word, size)."""
+        sentences = self.sentence(encoded.sentence_states)
+        first = sentences.shape[1] * torch.arange(len(sentences), device=sentences.device)[:, None]
+        own_sentence = functional.embedding(first + encoded.sentence_index, sentences.flatten(0, 1))
+        return self.question(encoded.question_states), self.document(encoded.document_states) + own_sentence
+
+
 class SigmoidGate(nn.Module):
     """Eq. 23's function, as a logarithm."""
 
@@ -163,22 +181,24 @@ class GatedSelectiveGenerator(nn.Module):
 
     def __init__(self, config: MSGConfig, width: int) -> None:
         super().__init__()
-        self.question_attention = WordAttention(config, width, covered=config.coverage == "multi_view")
-        self.document_attention = WordAttention(config, width, covered=config.coverage != "none")
+        word_width = config.word_memory_size or width
+        self.memory = WordMemory(width, word_width) if config.word_memory_size else None
+        self.question_attention = WordAttention(config, word_width, covered=config.coverage == "multi_view")
+        self.document_attention = WordAttention(config, word_width, covered=config.coverage != "none")
         self.gate_scorer = AdditiveScorer(width, config.hidden_size, config.attention_size)
         self.log_gate = SigmoidGate() if config.sentence_gate == "sigmoid" else nn.LogSoftmax(dim=-1)
-        self.answer = nn.Linear(config.hidden_size + 2 * width, config.output_size)
+        features = config.hidden_size + 2 * word_width
+        self.feed_forward = nn.Linear(features, config.feed_forward_size) if config.feed_forward_size else None
+        features += config.feed_forward_size
+        self.answer = nn.Linear(features, config.output_size)
         self.copy_views = list(config.copy_views)
-        self.pointer = nn.Linear(config.hidden_size + 2 * width, 1 + len(self.copy_views)) if self.copy_views else None
+        self.pointer = nn.Linear(features, 1 + len(self.copy_views)) if self.copy_views else None
 
     def start(self, encoded: MSGEncoderOutput, backbone: LSTMBackbone, folded_ids: Tensor) -> MSGCache:
         """The cache before the first step, with one row per document."""
-        question = self.question_attention.remember(
-            encoded.question_states, encoded.question_ids, encoded.question_mask, folded_ids
-        )
-        document = self.document_attention.remember(
-            encoded.document_states, encoded.document_ids, encoded.document_mask, folded_ids
-        )
+        states = self.memory(encoded) if self.memory else (encoded.question_states, encoded.document_states)
+        question = self.question_attention.remember(states[0], encoded.question_ids, encoded.question_mask, folded_ids)
+        document = self.document_attention.remember(states[1], encoded.document_ids, encoded.document_mask, folded_ids)
         return MSGCache(
             project_states=readied(
                 [
@@ -187,6 +207,7 @@ class GatedSelectiveGenerator(nn.Module):
                     *self.document_attention.state_layers(),
                 ]
             ),
+            feed_forward=readied([self.feed_forward]) if self.feed_forward else None,
             project_features=readied([self.answer, *([self.pointer] if self.pointer else [])]),
             vocabulary_head=backbone.vocabulary_head(),
             question=question,
@@ -222,9 +243,10 @@ class GatedSelectiveGenerator(nn.Module):
 
         question_context = question_attention.to(question.states.dtype).bmm(question.states)  # Eq. 25
         document_context = document_attention.to(document.states.dtype).bmm(document.states)
-        answer_states, *pointer = cache.project_features(
-            torch.cat([states, question_context, document_context], dim=-1)
-        )
+        features = torch.cat([states, question_context, document_context], dim=-1)
+        if cache.feed_forward:
+            features = torch.cat([features, cache.feed_forward(features)[0].relu()], dim=-1)
+        answer_states, *pointer = cache.project_features(features)
         view_scores = pointer[0] if pointer else states.new_zeros(*states.shape[:2], 1)
         copies = {
             "question": Copy(question_attention, question.ids),

@@ -4,11 +4,12 @@ import torch
 from torch import Tensor, nn
 from transformers.modeling_layers import GradientCheckpointingLayer
 
+from .msg_kernels import tanh
 from .msg_precision import autocast_input
 from .msg_projection import Projection
 
-# One more LSTM call costs about as much as this many padded positions.
-_CALL_COST = 768
+# One more LSTM call costs about as much as this many padded positions, on a CPU and elsewhere.
+_CPU_CALL_COST, _CALL_COST = 768, 100_000
 
 
 class BiLSTM(GradientCheckpointingLayer):
@@ -27,7 +28,7 @@ class BiLSTM(GradientCheckpointingLayer):
         """Sequences laid end to end, (item, input size), and their lengths -> (item, 2 * size)."""
         ends = lengths.cumsum(dim=0)
         lengths, order = lengths.sort(descending=True, stable=True)
-        sizes, longest = _buckets(lengths.tolist())
+        sizes, longest = _buckets(lengths.tolist(), _CPU_CALL_COST if inputs.is_cpu else _CALL_COST)
         ahead, behind, real = [], [], []
         for length, end, steps in zip(lengths.split(sizes), ends[order].split(sizes), longest, strict=True):
             step = torch.arange(steps, device=inputs.device)[:, None]
@@ -49,8 +50,8 @@ def lstm_step(gates: Projection, inputs: Tensor, hidden: Tensor, cell: Tensor) -
     """One step of `nn.LSTM`, which would lay its weights out again for each."""
     scores = gates(torch.cat([inputs, hidden], dim=1)).float()
     enter, keep, _, show = scores.sigmoid().chunk(4, dim=1)
-    cell = torch.addcmul(keep * cell, enter, scores.narrow(1, 2 * cell.shape[1], cell.shape[1]).tanh())
-    return (show * cell.tanh()).to(hidden.dtype), cell
+    cell = torch.addcmul(keep * cell, enter, tanh(scores.narrow(1, 2 * cell.shape[1], cell.shape[1])))
+    return (show * tanh(cell)).to(hidden.dtype), cell
 
 
 def _read(lstm: nn.LSTM, inputs: Tensor, buckets: list[Tensor], slots: Tensor) -> Tensor:
@@ -62,11 +63,11 @@ def _read(lstm: nn.LSTM, inputs: Tensor, buckets: list[Tensor], slots: Tensor) -
     return torch.cat([state.flatten(0, 1) for state in states]).index_select(0, slot_of_item)
 
 
-def _buckets(descending: list[int]) -> tuple[list[int], list[int]]:
+def _buckets(descending: list[int], call_cost: int) -> tuple[list[int], list[int]]:
     """The size and the longest length of each bucket. A new one starts where the padding saved pays for the call."""
     sizes, longest = [0], descending[:1]
     for done, length in enumerate(descending):
-        if (longest[-1] - length) * (len(descending) - done) > _CALL_COST and length < 0.75 * longest[-1]:
+        if (longest[-1] - length) * (len(descending) - done) > call_cost and length < 0.75 * longest[-1]:
             sizes.append(0)
             longest.append(length)
         sizes[-1] += 1

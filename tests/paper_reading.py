@@ -125,18 +125,24 @@ def read(model, question, sentences, answer):
     previous = [config.decoder_start_token_id, *answer[:-1]]
     coverage = {"question": torch.zeros(len(question)), "document": torch.zeros(len(document))}
     steps, nll, coverage_loss = [], 0, 0
+    k_q, k_d = h_q, h_d
+    if memory := generator.memory:
+        k_q = [memory.question(h) for h in h_q]
+        k_d = [memory.document(h) + memory.sentence(z[k]) for h, k in zip(h_d, sentence_of, strict=True)]
     for t, s_t in enumerate(lstm(backbone.decoder, backbone.embeddings.weight[previous], hidden.tanh(), cell)):
         written = folded(previous[: t + 1])
         alpha_q = word_attention(
-            generator.question_attention, h_q, s_t, coverage["question"], folded(question), written
+            generator.question_attention, k_q, s_t, coverage["question"], folded(question), written
         )
         alpha_d = word_attention(
-            generator.document_attention, h_d, s_t, coverage["document"], folded(document), written
+            generator.document_attention, k_d, s_t, coverage["document"], folded(document), written
         )
         gate_scores = torch.stack([score(generator.gate_scorer, z_k, s_t) for z_k in z])
         beta = gate_scores.sigmoid() if config.sentence_gate == "sigmoid" else softmax(gate_scores)  # Eq. 23
         gated = alpha_d * beta[sentence_of] / (alpha_d * beta[sentence_of]).sum()  # Eq. 24
-        features = torch.cat([s_t, weighted_sum(alpha_q, h_q), weighted_sum(gated, h_d)])  # Eq. 25
+        features = torch.cat([s_t, weighted_sum(alpha_q, k_q), weighted_sum(gated, k_d)])  # Eq. 25
+        if generator.feed_forward:
+            features = torch.cat([features, generator.feed_forward(features).clamp_min(0)])
         rho = softmax(generator.pointer(features)) if config.copy_views else torch.ones(1)  # Eq. 31
         p = rho[0] * softmax(backbone.head(generator.answer(features)))  # Eq. 26-27
 

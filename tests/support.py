@@ -52,6 +52,8 @@ VARIANTS = {
     "tied": {"tie_word_embeddings": True, "output_size": TINY["embedding_size"]},
     "additions": ADDITIONS,
     "additions without coverage": {**ADDITIONS, "coverage": "none"},
+    "word memory": {"word_memory_size": 6},
+    "all additions": {**ADDITIONS, "coverage": "none", "word_memory_size": 6, "feed_forward_size": 8},
 }
 
 _TREATMENTS = ["green tea", "daily walking", "music", "zinc", "a warm bath", "yoga"]
