@@ -74,6 +74,7 @@ def build_parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--json", action="store_true", help="print JSON")
 
     for searching in (answer, evaluate):
+        searching.add_argument("--quote-only", action="store_true", help="answer with a sentence of the document")
         searching.add_argument("--num-beams", type=_positive(int), metavar="N", help="default: the checkpoint's")
         searching.add_argument(
             "--batch-size", type=_positive(int), metavar="N", help="the most documents searched at once"

@@ -85,7 +85,9 @@ def _converted(model: BartForConditionalGeneration, tokenizer: PreTrainedTokeniz
 
 def bart_training_rate(records: list[dict[str, str]], scratch: Path) -> float:
     """Examples a second under `Seq2SeqTrainer` in bf16, with batches grouped by length."""
-    tokenizer, model = AutoTokenizer.from_pretrained(BART), BartForConditionalGeneration.from_pretrained(BART)
+    # Dropout inside attention would keep it from torch's fused kernel, and cost it a third of its speed.
+    model = BartForConditionalGeneration.from_pretrained(BART, attention_dropout=0.0)
+    tokenizer = AutoTokenizer.from_pretrained(BART)
     examples = [
         dict(tokenizer(r["question"], r["context"], text_target=r["answer"], truncation=True, max_length=1024))
         for r in records[:32]

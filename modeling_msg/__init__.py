@@ -12,7 +12,7 @@ from configuration_msg import MSGConfig
 
 from .data.tokenizer import train_tokenizer
 from .modeling_msg import MSGForQuestionSummarization, MSGOutput
-from .msg_passages import UnusableInputError
+from .msg_limits import UnusableInputError
 from .msg_pipeline import TASK, QuestionSummarizationPipeline
 
 PRETRAINED = str(Path(__file__).parent / "pretrained")

@@ -4,20 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
-import numpy as np
-import torch
-from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
 from .msg_batching import map_batches
 from .msg_choosing import BeamChooser
-from .msg_evidence import Evidence, WordView, attribute
+from .msg_claims import asks_for_methods
+from .msg_evidence import Attribution, Evidence, WordView, attribute
 from .msg_loss import IGNORED_LABEL
 from .msg_passages import PassageReader, Reading
 from .msg_precision import answering_precision
+from .msg_quoting import attribute_by_wording
 from .msg_search import COVERED_OPTIONS
-from .msg_source import round_up
-from .msg_terms import TermOverlap
+from .msg_source import pad_rows
+from .msg_terms import Lexicon
 
 DECLINED = "The document does not address this question."
 
@@ -39,6 +38,8 @@ class AnswerOptions:
     num_evidence: int = 3
     min_relevance: float | None = None
     min_support: float | None = None
+    min_familiarity: float | None = None
+    quote_only: bool = False
     return_views: bool = False
     precision: Literal["auto", "model"] = "auto"
     generation: dict[str, Any] = field(default_factory=dict)
@@ -66,25 +67,49 @@ class _Case:
     document: str
     reading: Reading
     folded_source: str
+    familiarity: float
     result: Answer
+
+    def answer(self, attribution: Attribution, num_evidence: int, generated: str | None = None) -> None:
+        """Without a generated text, the best sentence is quoted."""
+        evidence = attribution.evidence(self.document, self.reading.sentences)
+        self.result["answer"] = generated or " ".join(evidence[0]["text"].split())
+        self.result["kind"] = "generated" if generated else "quoted"
+        self.result["evidence"] = evidence[:num_evidence]
 
 
 class Answerer:
     def __init__(self, model: Any, tokenizer: PreTrainedTokenizerBase) -> None:
         self.model, self.tokenizer = model, tokenizer
         self.reader = PassageReader(tokenizer, model.config)
-        self.overlap = TermOverlap(tokenizer)
-        self.choose = BeamChooser(tokenizer, model.config, self.overlap)
+        self.lexicon = Lexicon(tokenizer)
+        self.choose = BeamChooser(tokenizer, model.config, self.lexicon)
 
     def __call__(self, questions: Sequence[str], documents: Sequence[str], options: AnswerOptions) -> list[Answer]:
-        """One answer per pair, in order. Each pair must have passed `reader.check`."""
-        cases = self.read(questions, documents)
-        min_relevance = self.model.config.min_relevance if options.min_relevance is None else options.min_relevance
-        addressed = [case for case in cases if case.result["relevance"] >= min_relevance]
-        lengths = [len(case.reading.input_ids) for case in addressed]
+        """One answer per pair, in order. Each text must be within the limits of `msg_limits`."""
+        cases, for_model = self.read(questions, documents), []
+        for case in cases:
+            if options.return_views:
+                case.result["views"] = []
+            if case.result["relevance"] < self._threshold("min_relevance", options):
+                continue
+            familiar = case.familiarity >= self._threshold("min_familiarity", options)
+            if familiar and case.reading.input_ids and not asks_for_methods(case.question):
+                for_model.append(case)
+            else:
+                sentences = [case.document[start:end] for start, end in case.reading.sentences]
+                case.answer(attribute_by_wording(case.question, sentences), options.num_evidence)
+        self._answer_in_batches(for_model, options)
+        return [case.result for case in cases]
+
+    def _threshold(self, name: str, options: AnswerOptions) -> float:
+        return getattr(self.model.config if getattr(options, name) is None else options, name)
+
+    def _answer_in_batches(self, cases: list[_Case], options: AnswerOptions) -> None:
+        lengths = [len(case.reading.input_ids) for case in cases]
 
         def answer(batch: list[int]) -> list[Answer]:
-            return self._answer([addressed[number] for number in batch], options)
+            return self._answer([cases[number] for number in batch], options)
 
         # Sampling, streaming and the user's own callables need one batch at a time.
         plain = options.generation.keys() <= COVERED_OPTIONS and not self.model.generation_config.do_sample
@@ -97,25 +122,23 @@ class Answerer:
         finally:
             if was_training:
                 self.model.train()
-        if options.return_views:
-            for case in cases:
-                case.result.setdefault("views", [])
-        return [case.result for case in cases]
 
     def read(self, questions: Sequence[str], documents: Sequence[str]) -> list[_Case]:
         """Select the passages and measure their relevance. Every case starts out declined."""
         cases = []
         readings = self.reader.read(questions, documents)
         for question, document, reading in zip(questions, documents, readings, strict=True):
-            folded = " ".join(document[start:end] for start, end in reading.passages).casefold()
+            text = " ".join(document[start:end] for start, end in reading.passages)
+            folded = (text if text.isprintable() else " ".join(text.split())).casefold()
+            familiarity = min(map(self.lexicon.familiarity, (question, text)))
             result = Answer(
                 answer=DECLINED,
                 kind="declined",
-                relevance=round(self.overlap(question, folded), 4),
+                relevance=round(self.lexicon.relevance(question, folded), 4),
                 evidence=[],
                 passages=[{"start": start, "end": end} for start, end in reading.passages],
             )
-            cases.append(_Case(question, document, reading, f"{question.casefold()} {folded}", result))
+            cases.append(_Case(question, document, reading, f"{question.casefold()} {folded}", familiarity, result))
         return cases
 
     def _answer(self, cases: list[_Case], options: AnswerOptions) -> list[Answer]:
@@ -123,36 +146,25 @@ class Answerer:
         model, config = self.model, self.model.config
         stated = options.generation.get("generation_config") or model.generation_config
         beams = options.generation.get("num_beams") or stated.num_beams or model.generation_config.num_beams or 1
-        min_support = config.min_support if options.min_support is None else options.min_support
-        ids = _padded([case.reading.input_ids for case in cases], config.pad_token_id)
+        min_support = self._threshold("min_support", options)
+        ids = pad_rows([case.reading.input_ids for case in cases], config.pad_token_id)
         encoded = model.get_encoder()(ids, rounded=True)
         search = {**options.generation, "num_return_sequences": beams}
         found = model.generate(ids.to(model.device), encoder_outputs=encoded, **search)
-        ranked = found[:, 1:].unflatten(0, (len(cases), beams)).tolist()
-        chosen = [self.choose(own, case.folded_source, min_support) for case, own in zip(cases, ranked, strict=True)]
-        # Where no beam is fit to show, the best one still points at the sentence to quote.
-        replayed = [
-            tokens or [t for t in own[0] if t != config.pad_token_id] or own[0]
-            for tokens, own in zip(chosen, ranked, strict=True)
+        rows = found[:, 1:].unflatten(0, (len(cases), beams)).tolist()
+        ranked = [[[token for token in beam if token != config.pad_token_id] for beam in own] for own in rows]
+        chosen = [
+            None if options.quote_only else self.choose(own, case.question, case.folded_source, min_support)
+            for case, own in zip(cases, ranked, strict=True)
         ]
-        labels = _padded(replayed, IGNORED_LABEL).to(model.device)
+        # Where no beam is shown, the best one still points at the sentence to quote.
+        replayed = [tokens or own[0] or [config.eos_token_id] for tokens, own in zip(chosen, ranked, strict=True)]
+        labels = pad_rows(replayed, IGNORED_LABEL, 16).to(model.device)
         attributions = attribute(model, encoded, labels, options.return_views)
 
         for case, tokens, attribution in zip(cases, chosen, attributions, strict=True):
-            result, evidence = case.result, attribution.evidence(case.document, case.reading.sentences)
-            result["evidence"] = evidence[: options.num_evidence]
-            if tokens is None:
-                result["answer"], result["kind"] = " ".join(evidence[0]["text"].split()), "quoted"
-            else:
-                result["answer"] = self.tokenizer.decode(tokens, skip_special_tokens=True).strip()
-                result["kind"] = "generated"
-                if options.return_views:
-                    result["views"] = attribution.word_views(tokens, self.tokenizer)
+            text = self.tokenizer.decode(tokens, skip_special_tokens=True).strip() if tokens else None
+            case.answer(attribution, options.num_evidence, text)
+            if tokens and options.return_views:
+                case.result["views"] = attribution.word_views(tokens, self.tokenizer)
         return [case.result for case in cases]
-
-
-def _padded(rows: list[list[int]], fill: int) -> Tensor:
-    padded = np.full((len(rows), round_up(max(map(len, rows)), 16)), fill, dtype=np.int64)
-    for target, row in zip(padded, rows, strict=True):
-        target[: len(row)] = row
-    return torch.from_numpy(padded)

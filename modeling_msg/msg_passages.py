@@ -1,73 +1,56 @@
 """From text to what the model reads: the whole document or, if that is too long, its most relevant passages."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-import torch
-from torch.nn import functional
 from transformers import PreTrainedTokenizerBase
 
 from configuration_msg import MSGConfig
 
-from .msg_terms import holds, terms
+from .msg_topics import by_relevance
 
-MAX_DOCUMENT_WORDS = 100_000
-MAX_DOCUMENT_CHARACTERS = 1_000_000
-MAX_QUESTION_CHARACTERS = 10_000
-
-_ALPHANUMERIC = re.compile(r"[^\W_]")
-_REACH = 6  # a sentence lends its relevance to this many neighbours on each side
+_SECTION = (
+    r"(?:abstract|aims?|background|conclusions?|context|design|discussion|findings|importance|interpretations?"
+    r"|interventions?|introduction|materials?|measurements?|measures?|methods?|methodology|objectives?|outcomes?"
+    r"|participants|patients|purpose|relevance|results?|settings?|subjects|summary)"
+)
+# "METHODS:", "Main outcome measures:", "**Results.**", or such words as a heading.
+_SECTION_LABEL = re.compile(
+    r"[#* ]*(?=(?-i:[A-Z]))"
+    rf"(?:(?:authors?['’]?s?['’]?|main|study|key|primary|clinical) |{_SECTION}(?:,? and |, | & |/| ))*"
+    rf"{_SECTION}(?: of (?:the )?study)?(?:\**[:.]\**(?:\s+|$)|:|\**[ \t\r]*(?:\n\s*|$))",
+    re.IGNORECASE,
+)
+_PARAGRAPH_BREAK = re.compile(r"\n\s*\n")
 
 Span = tuple[int, int]
 
 
-class UnusableInputError(ValueError):
-    """A question or a document that cannot be answered, with the reason."""
-
-
 @dataclass
 class Reading:
-    input_ids: list[int]
-    sentences: list[Span]  # where each sentence in `input_ids` stands in the document
+    input_ids: list[int]  # empty if the question is too long for the model
+    sentences: list[Span]  # where each sentence that was read stands in the document
     passages: list[Span]  # the same, with neighbours joined
     whole: bool
 
 
-def check_text(name: str, text: object, max_characters: int = MAX_DOCUMENT_CHARACTERS) -> None:
-    if text is None:
-        raise UnusableInputError(f"The {name} is missing.")
-    if not isinstance(text, str):
-        raise UnusableInputError(f"The {name} must be text, not {type(text).__name__}.")
-    if len(text) > max_characters:
-        raise UnusableInputError(f"The {name} has {len(text):,} characters, and the limit is {max_characters:,}.")
-    if len(text) > 2 * MAX_DOCUMENT_WORDS and (words := len(text.split())) > MAX_DOCUMENT_WORDS:
-        raise UnusableInputError(f"The {name} has {words:,} words, and the limit is {MAX_DOCUMENT_WORDS:,}.")
-    if not _ALPHANUMERIC.search(text):
-        raise UnusableInputError(f"The {name} is empty: it holds no letter or digit.")
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise UnusableInputError(f"The {name} is not valid Unicode at character {error.start}.") from None
-
-
 class PassageReader:
-    """Tokenize pairs for a model, keeping each sentence's place in the original. Any white space reads as a space."""
+    """Tokenize pairs for a model, keeping each sentence's place in the original.
+
+    Any white space reads as a space, and section labels are passed over.
+    """
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, config: MSGConfig) -> None:
         self.tokenizer, self.config = tokenizer, config
 
-    def check(self, question: Any, document: Any) -> None:
-        """Raise `UnusableInputError` unless `read` can take this pair."""
-        check_text("question", question, MAX_QUESTION_CHARACTERS)
-        check_text("document", document)
+    def takes(self, question: str) -> bool:
+        """Whether the model can read this question whole, which must leave the document half of the room."""
         limit = self.config.max_source_tokens // 2
         # A token is at least a byte, so most questions need no tokenizing to pass.
-        if 2 * len(question.encode()) > limit and (tokens := len(self._encode([_tidy(question)])[0])) > limit:
-            raise UnusableInputError(f"The question has {tokens:,} tokens, and this model's limit is {limit:,}.")
+        return 2 * len(question.encode()) <= limit or len(self._encode([_tidy(question)])[0]) <= limit
 
     def read(self, questions: Sequence[str], documents: Sequence[str]) -> list[Reading]:
         encoded = self._encode([*map(_tidy, questions), *documents])
@@ -76,34 +59,41 @@ class PassageReader:
 
     def _read(self, question: str, document: str, question_ids: list[int], encoding: Any) -> Reading:
         marker, end = self.config.sentence_token_id, self.config.eos_token_id
-        ids, room = encoding.ids, self.config.max_source_tokens - len(question_ids) - 2
+        asked = [*question_ids, end] if self.takes(question) else []
+        ids, room = encoding.ids, self.config.max_source_tokens - len(asked) - 1
         cuts = _positions(ids, marker)
-        if len(ids) <= room and _is_tidy(document):
-            return Reading(
-                [*question_ids, end, *ids, end], _spans(document, encoding, cuts), [(0, len(document))], True
-            )
-
         if len(ids) > room:
             cuts = _cut_long_sentences(document, encoding, cuts, max(1, room // 4))
-        spans = _spans(document, encoding, cuts)
+        labelled = _spans(document, encoding, cuts)
+        spans = _without_labels(document, labelled) or labelled
+        kept, passages = list(range(len(spans))), [(0, len(document))]
+        if len(ids) > room or spans != labelled or not _is_tidy(document):
+            chosen = self._choose(question, document, spans, room, len(ids))
+            kept = sorted(chosen)
+            ids = [token for number in kept for token in (marker, *chosen[number])][1:]
+            if len(kept) < len(spans):
+                firsts = [spans[number][0] for number in kept if number - 1 not in chosen]
+                lasts = [spans[number][1] for number in kept if number + 1 not in chosen]
+                passages = list(zip(firsts, lasts, strict=True))
+        input_ids = [*asked, *ids, end] if asked else []
+        return Reading(input_ids, [spans[number] for number in kept], passages, len(kept) == len(spans))
+
+    def _choose(self, question: str, document: str, spans: list[Span], room: int, length: int) -> dict[int, list[int]]:
+        """The tokens of as many of the most relevant sentences as there is room for, by sentence number."""
         texts = [_tidy(document[start:stop]) for start, stop in spans]
-        ranked = _by_relevance(question, texts) if len(ids) > room else range(len(texts))
+        ranked: Sequence[int] = range(len(texts))
+        if length > room:
+            gaps = pairwise([(0, 0), *spans])
+            breaks = [bool(_PARAGRAPH_BREAK.search(document, before[1], span[0])) for before, span in gaps]
+            # A text that nearly fits is taken to have one topic.
+            ranked = by_relevance(question, texts, breaks if length > 2 * room else None)[:room]
         chosen: dict[int, list[int]] = {}
-        for number in ranked:
-            sentence = [token for token in self._encode([texts[number]])[0].ids if token != marker]
+        for number, encoding in zip(ranked, self._encode([texts[number] for number in ranked]), strict=True):
+            sentence = [token for token in encoding.ids if token != self.config.sentence_token_id]
             if (room := room - len(sentence) - 1) < -1 and chosen:
                 break
             chosen[number] = sentence
-        kept = sorted(chosen)
-        ids = [token for number in kept for token in (marker, *chosen[number])][1:]
-        firsts = [spans[number][0] for number in kept if number - 1 not in chosen]
-        lasts = [spans[number][1] for number in kept if number + 1 not in chosen]
-        return Reading(
-            input_ids=[*question_ids, end, *ids, end],
-            sentences=[spans[number] for number in kept],
-            passages=list(zip(firsts, lasts, strict=True)),
-            whole=len(kept) == len(spans),
-        )
+        return chosen
 
     def _encode(self, texts: list[str]) -> list[Any]:
         options = {"add_special_tokens": False, "return_attention_mask": False, "verbose": False}
@@ -146,13 +136,11 @@ def _cut_long_sentences(document: str, encoding: Any, cuts: list[int], longest: 
     return sorted(cuts + added)
 
 
-def _by_relevance(question: str, sentences: list[str]) -> list[int]:
-    """Sentence numbers, best first: by the question's terms in and around each, a term that few hold counting most."""
-    folded = [sentence.casefold() for sentence in sentences]
-    scores = torch.zeros(len(folded))
-    for term in terms(question):
-        if holders := [number for number, sentence in enumerate(folded) if holds(sentence, term)]:
-            scores[holders] += math.log1p(len(folded) / len(holders))
-    window = torch.bartlett_window(2 * _REACH + 3, periodic=False)[None, None, 1:-1]
-    scores = functional.conv1d(scores[None, None], window, padding=_REACH)[0, 0]
-    return scores.argsort(descending=True, stable=True).tolist()
+def _without_labels(document: str, spans: list[Span]) -> list[Span]:
+    kept = []
+    for start, stop in spans:
+        while label := _SECTION_LABEL.match(document, start, stop):
+            start = label.end()
+        if start < stop:
+            kept.append((start, stop))
+    return kept

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from transformers import Pipeline
 
 from .msg_answering import Answer, Answerer, AnswerOptions
-from .msg_passages import UnusableInputError
+from .msg_limits import UnusableInputError, check_document, check_question
 
 TASK = "question-summarization"
 WINDOW = 512  # records that are sorted by length together, and so held in memory together
@@ -78,7 +78,8 @@ class QuestionSummarizationPipeline(Pipeline):
     def preprocess(self, input_: Any, **_: Any) -> Pair:
         if not isinstance(input_, Mapping):
             raise UnusableInputError(f"A record must hold `question` and `context`, not be a {type(input_).__name__}.")
-        self.answerer.reader.check(input_.get("question"), input_.get("context"))
+        check_question(input_.get("question"))
+        check_document(input_.get("context"))
         return input_["question"], input_["context"]
 
     def _forward(self, pairs: list[Pair], **parameters: Any) -> list[Answer]:

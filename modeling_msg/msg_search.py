@@ -73,7 +73,7 @@ def search(
 
     for length in range(1, max_length):
         probabilities = next_probabilities(sequences[:, -1:], cache).flatten(0, 1)
-        _ban_repeats(probabilities, sequences, options.no_repeat_ngram_size)
+        ban_repeats(probabilities, sequences, options.no_repeat_ngram_size)
         if length < min_length:
             probabilities[:, end] = 0
         if numbers:
@@ -110,7 +110,7 @@ def search(
     return answers.where(torch.arange(answers.shape[1], device=device) < lengths, options.pad_token_id)
 
 
-def _ban_repeats(probabilities: Tensor, sequences: Tensor, size: int) -> None:
+def ban_repeats(probabilities: Tensor, sequences: Tensor, size: int) -> None:
     """Zero each token that would complete an n-gram which its row already holds."""
     if 0 < size <= sequences.shape[1]:
         ngrams = sequences.unfold(1, size, 1)

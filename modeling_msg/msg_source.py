@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -68,6 +69,14 @@ def pad(items: Tensor, mask: Tensor, fill: int = 0) -> Tensor:
     """Lay (item, ...) out as (batch, position, ...): the inverse of `padded[mask]`."""
     padded = items.new_full((mask.numel(), *items.shape[1:]), fill)
     return padded.index_copy_(0, mask.flatten().nonzero()[:, 0], items).unflatten(0, mask.shape)
+
+
+def pad_rows(rows: list[list[int]], fill: int, multiple: int = 1) -> Tensor:
+    """Lists of ids as one tensor, padded on the right to a multiple of `multiple`."""
+    padded = np.full((len(rows), round_up(max(map(len, rows)), multiple)), fill, dtype=np.int64)
+    for target, row in zip(padded, rows, strict=True):
+        target[: len(row)] = row
+    return torch.from_numpy(padded)
 
 
 def round_up(number: int, multiple: int) -> int:

@@ -3,6 +3,7 @@
 import math
 import re
 
+import numpy as np
 from transformers import PreTrainedTokenizerBase
 
 _WORD = re.compile(r"[^\W_]+")
@@ -12,11 +13,29 @@ _ENDINGS = ("s", "es", "d", "ed", "ing", "ly", "ion", "e", "y", "al", "ic", "ive
 _FUNCTION_WORDS = frozenset(
     re.findall(
         r"\w+",
-        """a about an and any are as at be been but by can could did do does for from had has have how i if in into is
-        it its me my not of on or really s should so than that the their there these they this to us was we were what
-        when where which who whom whose why will with would you your""",
+        """a about am an and any are as at be been but by can could did do does for from had has have he her him his
+        how i if in into is it its just m me my not of on or really s she should so t than that the their them there
+        these they this to us ve was we were what when where which who whom whose why will with would you your""",
     )
 )
+# These frame a question and do not name its subject, so a document need not hold them.
+_FRAMING_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """abstract article authors conclude conclusion conclusions conducted describe design designed done enrolled
+        find finding findings found included key kind main many method methodology methods paper part participants
+        participated population recruited researchers result results sample say show size study summarise summarize
+        summary took use used
+
+        affect affects after associated bad benefit benefits best better between cause causes effect effective effects
+        get good help helpful helps impact important improve improves increase increases know known make makes matter
+        more most much need patients people possible reduce reduces related role take useful way ways work works worth""",
+    )
+)
+_ASKING_SENTENCE = re.compile(r"(?<![^.!?\n])[^.!?\n]*+\?")
+_SHORT_WORD = re.compile(r" ([a-z]{2,6})\b")
+_TITLE_WEIGHT = 40  # the weight of a long title's terms
+_ASSUMED_WORDS = 20  # so many familiar words are assumed, or one rare word would condemn a short text
 
 
 def terms(text: str) -> list[str]:
@@ -24,15 +43,37 @@ def terms(text: str) -> list[str]:
     return [word for word in dict.fromkeys(_WORD.findall(text.casefold())) if word not in _FUNCTION_WORDS]
 
 
+def question_terms(question: str) -> list[str]:
+    return [term for term in terms(question) if term not in _FRAMING_WORDS]
+
+
+def stem(term: str) -> str:
+    return term[:_STEM_LENGTH]
+
+
+def term_matches(wanted: list[str], texts: list[str]) -> np.ndarray:
+    """Which texts hold which terms: (text, term), as 0 and 1."""
+    # Each start of a word leads to the terms that it may match, so a long question costs no more than a short one.
+    by_start: dict[str, list[int]] = {}
+    for column, term in enumerate(wanted):
+        by_start.setdefault(term[:3], []).append(column)
+    held = np.zeros((len(texts), len(wanted)), dtype=np.float32)
+    for row, text in enumerate(texts):
+        for word in _WORD.findall(text.casefold()):
+            for column in by_start.get(word[:3], ()):
+                held[row, column] = held[row, column] or holds(word, wanted[column])
+    return held
+
+
 def holds(folded_text: str, term: str) -> bool:
     """Whether a case-folded text has a word that starts as `term` does. A short term must be the whole word."""
-    stem, whole = term[:_STEM_LENGTH], len(term) < _STEM_LENGTH - 1
-    start = folded_text.find(stem)
+    sought, whole = stem(term), len(term) < _STEM_LENGTH - 1
+    start = folded_text.find(sought)
     while start >= 0:
-        before, after = folded_text[start - 1 : start], folded_text[start + len(stem) : start + len(stem) + 1]
+        before, after = folded_text[start - 1 : start], folded_text[start + len(sought) : start + len(sought) + 1]
         if not before.isalnum() and not (whole and after.isalnum() and after != "s"):
             return True
-        start = folded_text.find(stem, start + 1)
+        start = folded_text.find(sought, start + 1)
     return False
 
 
@@ -40,8 +81,8 @@ def _stems(word: str) -> set[str]:
     return {word, *(word.removesuffix(ending) for ending in _ENDINGS)}
 
 
-class TermOverlap:
-    """The share of one text's terms that another holds, each weighted by its rarity.
+class Lexicon:
+    """Measures of a text that need to know which words are rare.
 
     A subword vocabulary is ordered by frequency, so by Zipf's law the logarithm of a word's id measures its rarity.
     """
@@ -51,10 +92,24 @@ class TermOverlap:
         self._space = tokenizer.tokenize("a a")[-1].removesuffix("a")  # how a token spells its leading space
         self._rarest = tokenizer.vocab_size
 
-    def __call__(self, text: str, folded_other: str) -> float:
-        weights = {term: self._rarity(term) for term in terms(text)}
-        held = sum(weight for term, weight in weights.items() if holds(folded_other, term))
-        return held / sum(weights.values()) if weights else 1.0
+    def support(self, text: str, folded_source: str) -> float:
+        """The share of a text's terms that its source holds, each weighted by its rarity."""
+        held, total = self._weigh(terms(text), folded_source)
+        return held / total if total else 1.0
+
+    def relevance(self, question: str, folded_document: str) -> float:
+        """The same share for a question. One that rambles needs less of it, or only that of its asking sentences."""
+        shares = []
+        for text in {question, "".join(_ASKING_SENTENCE.findall(question)) or question}:
+            if (weights := self._weigh(question_terms(text), folded_document))[1]:
+                held, total = weights
+                shares.append(min(1.0, held / min(total, math.sqrt(total * _TITLE_WEIGHT))))
+        return max(shares, default=1.0)
+
+    def familiarity(self, text: str) -> float:
+        """The share of a text's short words that are single tokens. Jargon is long, so the rest mark a new domain."""
+        words = _SHORT_WORD.findall(text)
+        return 1 - sum(not self._id_of(self._space + word) for word in words) / (len(words) + _ASSUMED_WORDS)
 
     def is_garbled(self, term: str, folded_source: str) -> bool:
         """Whether a word of several tokens starts as one in the source does, and then goes its own way."""
@@ -64,6 +119,12 @@ class TermOverlap:
         alike = re.findall(rf"{re.escape(term[:_GARBLED_START])}[^\W_]*", folded_source)
         return not any(stems & _stems(word) for word in alike) and not any(self._id_of(self._space + s) for s in stems)
 
+    def _weigh(self, wanted: list[str], folded_text: str) -> tuple[float, float]:
+        """The weight of the terms that the text holds, and of them all."""
+        weights = {term: self._rarity(term) for term in wanted}
+        return sum(weight for term, weight in weights.items() if holds(folded_text, term)), sum(weights.values())
+
     def _rarity(self, term: str) -> float:
         # The first 256 ids are bytes. A word of several tokens is rarer than every word of one.
-        return math.log1p((self._id_of(self._space + term) or self._rarest) / 256)
+        token = self._id_of(self._space + term) or self._id_of(self._space + term.removesuffix("s"))
+        return math.log1p((token or self._rarest) / 256)

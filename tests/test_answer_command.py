@@ -137,8 +137,11 @@ def test_evaluate_with_a_judge(msgqa, tmp_path):
     judge.classifier.bias.data[0] = 9  # it finds a contradiction everywhere
     judge.save_pretrained(tmp_path / "judge")
     BertTokenizer().save_pretrained(tmp_path / "judge")
-    shown = msgqa("evaluate", write_records(tmp_path / "in.jsonl", invented_records(3)), "--judge", tmp_path / "judge")
-    assert "100.0 (100.0-100.0) contradict the reference, and 0.0 (0.0-0.0) follow" in shown
+    records = [{**record, "decision": "No"} for record in invented_records(3)]
+    shown = msgqa("evaluate", write_records(tmp_path / "in.jsonl", records), "--judge", tmp_path / "judge")
+    contradict, if_no, follow = shown.splitlines()[-5:-2]
+    assert contradict.startswith("Contradicts")
+    assert [line.split()[-2] for line in (contradict, if_no, follow)] == ["100.0", "100.0", "0.0"]
 
 
 def test_help_loads_no_heavy_library():

@@ -16,6 +16,7 @@ from modeling_msg.app.samples import SAMPLES
 from modeling_msg.msg_answering import DECLINED
 
 QUESTION, DOCUMENT = SAMPLES[0]
+WOKE = "Participants who walked woke less often."
 RECORDS = [{"question": question, "context": context} for question, context in SAMPLES]
 
 
@@ -94,7 +95,8 @@ def test_generation_arguments_are_passed_on(ask):
     assert len(pipeline("question-summarization", PRETRAINED, num_evidence=1)(QUESTION, DOCUMENT)["evidence"]) == 1
 
 
-def test_an_answer_that_another_rule_stops_is_kept(ask):
+def test_an_answer_that_another_rule_stops_is_kept(ask, monkeypatch):
+    monkeypatch.setattr(ask.model.config, "allow_echo", True)
     [stop] = ask.tokenizer.encode("It ends.", add_special_tokens=False)[-1:]
     for result in ask(RECORDS, eos_token_id=[2, stop], min_length=0, min_support=0):
         assert (result["kind"], result["answer"].count(".")) == ("generated", 1)
@@ -114,20 +116,30 @@ def test_an_unrelated_document_is_declined(ask):
 @pytest.mark.parametrize(
     ("beams", "expected"),
     [
-        (["Sleep and sleep improved.</s>", "Sleep improved.</s>"], "Sleep improved."),
-        (["Chemotherapy cures leukemia.</s>", "Sleep improved.</s>"], "Sleep improved."),
-        (["Sleep improved. Adults who", "Sleep.</s>"], "Sleep improved."),
-        (
-            ["Sleep improved. Further research is needed. Adults walked.</s>", "Sleep.</s>"],
-            "Sleep improved. Adults walked.",
-        ),
-        (["Sleep improved in insomnolia.</s>", "Sleep improved in insomnia.</s>"], "Sleep improved in insomnia."),
-        (["Sleep improved in actigr</s>", "Sleep improved.</s>"], "Sleep improved."),
+        (["Sleep and sleep improved at night.</s>", f"{WOKE}</s>"], WOKE),
+        (["Chemotherapy cures leukemia.</s>", f"{WOKE}</s>"], WOKE),
+        ([f"{WOKE} Adults who", "Sleep.</s>"], WOKE),
+        ([f"{WOKE} More sleep trials are needed. Adults walked.</s>", "Sleep.</s>"], f"{WOKE} Adults walked."),
+        (["Adults woke less often in insomnolia.</s>", f"{WOKE}</s>"], WOKE),
+        (["Adults woke less often in actigr</s>", f"{WOKE}</s>"], WOKE),
+        (["A daily walk improves sleep quality in older adults.</s>", f"{WOKE}</s>"], WOKE),
+        (["Adults woke less often in three weeks.</s>", f"{WOKE}</s>"], WOKE),
         (["Sleep improved in", "</s>"], None),
     ],
-    ids=["stutter", "unsupported", "cut short", "filler", "garbled word", "half a word", "nothing whole"],
+    ids=[
+        "stutter",
+        "unsupported",
+        "cut short",
+        "filler",
+        "garbled word",
+        "half a word",
+        "echo",
+        "number in words",
+        "nothing whole",
+    ],
 )
-def test_choosing_among_beams(ask, beams, expected):
+def test_choosing_among_beams(ask, beams, expected, monkeypatch):
+    monkeypatch.setattr(ask.model.config, "allow_echo", False)
     rows = [[0, *ask.tokenizer.encode(text.removesuffix("</s>"), add_special_tokens="</s>" in text)] for text in beams]
     with patch.object(
         ask.model, "generate", return_value=ask.tokenizer.pad({"input_ids": rows}, return_tensors="pt").input_ids
@@ -184,7 +196,7 @@ def test_a_long_document_is_read_where_it_matters(ask, place):
         (QUESTION, "a \ud800", "not valid Unicode"),
         (QUESTION, "word " * 100_001, "limit is 100,000"),
         (QUESTION, "a" * 1_000_001, "limit is 1,000,000"),
-        ("why " * 900, DOCUMENT, "limit is 512"),
+        ("why " * 1001, DOCUMENT, "limit is 1,000"),
     ],
     ids=range(9),
 )

@@ -19,7 +19,7 @@ from tqdm.auto import tqdm
 
 from ..data.records import QUESTION_COLUMNS, read_records
 from ..msg_answering import Answer
-from ..msg_passages import MAX_DOCUMENT_CHARACTERS, check_text
+from ..msg_limits import MAX_DOCUMENT_CHARACTERS, check_question
 from .bulk import answer_records, with_result
 from .loading import load_pipeline
 from .view import explain
@@ -59,7 +59,7 @@ def _answer_many(arguments: Namespace) -> None:
     if arguments.html or (arguments.output and arguments.output.suffix.lower() not in (".jsonl", ".ndjson", "")):
         raise ValueError("With --input the output is JSON Lines: leave out --html, and end --output in .jsonl.")
     if arguments.question is not None:
-        check_text("question", arguments.question)
+        check_question(arguments.question)
     read = partial(
         read_records, arguments.input, arguments.split, ["context"] if arguments.question else QUESTION_COLUMNS
     )

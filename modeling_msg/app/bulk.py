@@ -7,7 +7,7 @@ from accelerate import PartialState
 from accelerate.utils import gather_object
 
 from ..data.records import Record
-from ..msg_passages import UnusableInputError
+from ..msg_limits import UnusableInputError
 from ..msg_pipeline import WINDOW, QuestionSummarizationPipeline, windows
 
 

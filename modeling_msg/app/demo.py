@@ -3,7 +3,7 @@
 from argparse import Namespace
 from html import escape
 
-from ..msg_passages import UnusableInputError
+from ..msg_limits import UnusableInputError
 from ..msg_pipeline import QuestionSummarizationPipeline
 from .loading import load_pipeline
 from .samples import SAMPLES

@@ -30,7 +30,7 @@ def checkpoint(model: str | None) -> str:
 
 
 def load_pipeline(arguments: Namespace, **options: Any) -> QuestionSummarizationPipeline:
-    for name in ("num_beams", "batch_size", "num_evidence"):
+    for name in ("num_beams", "batch_size", "num_evidence", "quote_only"):
         if getattr(arguments, name, None):
             options[name] = getattr(arguments, name)
     name = checkpoint(arguments.model)

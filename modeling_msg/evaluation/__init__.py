@@ -2,6 +2,6 @@
 
 from .baselines import BASELINES
 from .judge import Agreement
-from .metrics import Duplication, Rouge, rouge_for_trainer
+from .metrics import Duplication, Faults, Rouge, rouge_for_trainer
 
-__all__ = ["BASELINES", "Agreement", "Duplication", "Rouge", "rouge_for_trainer"]
+__all__ = ["BASELINES", "Agreement", "Duplication", "Faults", "Rouge", "rouge_for_trainer"]

@@ -1,5 +1,6 @@
-"""ROUGE and n-gram duplication as `evaluate` metrics."""
+"""ROUGE, n-gram duplication and faults of wording as `evaluate` metrics."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,9 +9,13 @@ import evaluate
 import numpy as np
 from transformers import EvalPrediction, PreTrainedTokenizerBase
 
+from ..msg_claims import is_echo, is_filler, new_numbers, stutters
 from .rouge import ROUGE_TYPES, rouge, words
 
+FAULTS = ("new_number", "echo", "filler", "stutter", "unfinished")
+
 _RESAMPLES = 1000
+_ENDED = re.compile(r"""[.!?。！？]["'”’)\]]*\s*$""")
 
 
 def means_with_intervals(names: Sequence[str], scores: np.ndarray) -> dict[str, Any]:
@@ -60,6 +65,30 @@ class Duplication(TextMetric):
             distinct = sum(len(set(zip(*(text[start:] for start in range(size)), strict=False))) for text in texts)
             shares[f"duplicate_{size}grams"] = 100 * (total - distinct) / max(total, 1)
         return shares
+
+
+class Faults(TextMetric):
+    """The percentage of answers with each fault that their wording shows, with 95% bootstrap intervals.
+
+    `new_number` is one that neither the question nor the context holds. An `echo` denies nothing and adds fewer than
+    two words to the question. `filler` calls for more research, a `stutter` is "X and X", and `unfinished` has no
+    last stop.
+    """
+
+    columns = ("predictions", "questions", "contexts")
+
+    def _compute(self, predictions: list[str], questions: list[str], contexts: list[str]) -> dict[str, Any]:
+        faults = [
+            [
+                bool(new_numbers(text, f"{question} {context}".casefold())),
+                is_echo(text, question),
+                is_filler(text),
+                bool(stutters(text)),
+                not _ENDED.search(text),
+            ]
+            for text, question, context in zip(predictions, questions, contexts, strict=True)
+        ]
+        return means_with_intervals(FAULTS, 100.0 * np.array(faults))
 
 
 def rouge_for_trainer(tokenizer: PreTrainedTokenizerBase) -> Callable[[EvalPrediction], dict[str, float]]:

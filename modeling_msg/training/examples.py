@@ -1,16 +1,17 @@
-"""Turn records into training examples, counting those that are skipped or shortened."""
+"""Turn records into training batches, counting those that are skipped or shortened."""
 
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from datasets import Dataset
-from transformers import DataCollatorForSeq2Seq
-
 from ..data.records import REFERENCE_COLUMNS, Record
-from ..msg_passages import PassageReader, UnusableInputError, check_text
+from ..msg_limits import UnusableInputError, check_document, check_question, check_text
+from ..msg_loss import IGNORED_LABEL
+from ..msg_passages import PassageReader, Reading
+from ..msg_pipeline import windows
+from ..msg_source import pad_rows
 
-MAX_ANSWER_CHARACTERS = 5000
+MAX_ANSWER_WORDS, MAX_ANSWER_CHARACTERS = 2500, 5000
 
 
 def usable_records(
@@ -20,11 +21,11 @@ def usable_records(
     usable = []
     for record in records:
         try:
-            check_text("question", record.get("question"))
-            check_text("document", record.get("context"))
-            check_text("answer", record.get("answer"), MAX_ANSWER_CHARACTERS)
-            if reader:
-                reader.check(record["question"], record["context"])
+            check_question(record.get("question"))
+            check_document(record.get("context"))
+            check_text("answer", record.get("answer"), MAX_ANSWER_WORDS, MAX_ANSWER_CHARACTERS)
+            if reader and not reader.takes(record["question"]):
+                raise UnusableInputError("The question is too long for the model.")
         except UnusableInputError:
             counts["skipped for a missing, empty or oversized text"] += 1
         else:
@@ -32,33 +33,21 @@ def usable_records(
     return usable
 
 
-def encode_records(
-    records: list[Record], reader: PassageReader, counts: Counter[str], question_repeats: int = 1
-) -> Dataset:
-    """Examples for `LossOnlyCollator`, read as the pipeline reads them."""
-
-    def encode(batch: dict[str, list[str]]) -> dict[str, list[Any]]:
-        answers = reader.tokenizer([answer.strip() for answer in batch["answer"]], verbose=False).input_ids
-        readings = reader.read(batch["question"], batch["context"])
-        examples: dict[str, list[Any]] = {"input_ids": [], "labels": [], "length": []}
-        for question, reading, labels in zip(batch["question"], readings, answers, strict=True):
-            counts["read in selected passages"] += not reading.whole
-            for _ in range(question_repeats if question.rstrip().endswith("?") else 1):
-                examples["input_ids"].append(reading.input_ids)
-                examples["labels"].append(labels)
-                # Batches are grouped by answer length first: only the decoder pays much for padding.
-                examples["length"].append(len(labels) // 16 * reader.config.max_source_tokens + len(reading.input_ids))
-        return examples
-
-    # The fingerprint only names a cache, and there is none in memory: giving one saves hashing the closure.
-    return Dataset.from_list(records).map(
-        encode, batched=True, remove_columns=list(REFERENCE_COLUMNS), new_fingerprint="examples", desc="Tokenizing"
-    )
+def count_shortened(records: list[Record], reader: PassageReader) -> int:
+    """How many of the documents are too long to be read whole."""
+    return sum(not reading.whole for window in windows(iter(records), 1000) for reading in _read(window, reader))
 
 
-class LossOnlyCollator(DataCollatorForSeq2Seq):
-    """The stock collator, also telling `forward` to leave out the dense log-probabilities."""
+def collate(records: list[Record], reader: PassageReader, with_records: bool = False) -> dict[str, Any]:
+    """A batch for `forward`, read as the pipeline would read it. The loss needs no dense log-probabilities."""
+    answers = reader.tokenizer([record["answer"].strip() for record in records], verbose=False).input_ids
+    return {
+        "input_ids": pad_rows([reading.input_ids for reading in _read(records, reader)], reader.config.pad_token_id),
+        "labels": pad_rows(answers, IGNORED_LABEL),
+        "return_logits": False,
+        **({"records": records} if with_records else {}),
+    }
 
-    def __call__(self, features: list[dict[str, Any]], return_tensors: str | None = None) -> dict[str, Any]:
-        batch = super().__call__([{name: row[name] for name in ("input_ids", "labels")} for row in features])
-        return {**batch, "return_logits": False}
+
+def _read(records: list[Record], reader: PassageReader) -> list[Reading]:
+    return reader.read([record["question"] for record in records], [record["context"] for record in records])

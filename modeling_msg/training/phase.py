@@ -1,28 +1,28 @@
 """One phase of a recipe under the stock `Seq2SeqTrainer`."""
 
 import math
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate import PartialState
-from datasets import Dataset
-from transformers import (
-    PreTrainedTokenizerBase,
-    ProgressCallback,
-    Seq2SeqTrainer,
-    Seq2SeqTrainingArguments,
-    TrainerCallback,
-    set_seed,
-)
+from transformers import ProgressCallback, Seq2SeqTrainer, Seq2SeqTrainingArguments, TrainerCallback, set_seed
+from transformers.utils import is_torch_tf32_available
 
 from configuration_msg import MSGConfig
 
+from ..data.records import Record
 from ..modeling_msg import MSGForQuestionSummarization
+from ..msg_passages import PassageReader
 from ..msg_precision import has_fast_bfloat16
-from .examples import LossOnlyCollator
+from .examples import collate
+from .lessons import Lessons
 from .options import Options, RunFolder
+from .practice import PracticeTrainer
 from .recipes import RECIPES
+
+_MAX_LOADERS = 8  # processes that tokenize for a GPU
 
 
 def train_phase(
@@ -30,16 +30,17 @@ def train_phase(
     weights: Path,
     options: Options,
     run: RunFolder,
-    tokenizer: PreTrainedTokenizerBase,
-    examples: Dataset,
-    held_out: Dataset,
+    reader: PassageReader,
+    training: list[Record],
+    validation: list[Record],
     save_steps: int,
 ) -> Path:
     """Train on from `weights`, or from where this phase stopped. Returns the phase's last checkpoint."""
     recipe, state = RECIPES[options.recipe], PartialState()
-    phase, batch_size = recipe.phases[number - 1], options.batch_size or recipe.batch_size
-    all_steps = options.max_steps or (options.epochs or recipe.epochs) * math.ceil(len(examples) / batch_size)
-    steps = max(1, round(phase.share * all_steps))
+    phase, usual_size = recipe.phases[number - 1], options.batch_size or recipe.batch_size
+    batch_size = int(min(usual_size, phase.max_batch_size))
+    all_steps = options.max_steps or (options.epochs or recipe.epochs) * math.ceil(len(training) / usual_size)
+    steps = max(1, round(phase.share * all_steps * usual_size / batch_size))
     final, checkpoint = run.phase(number) / f"checkpoint-{steps}", run.last_checkpoint(number)
     if checkpoint == final:
         return final
@@ -48,6 +49,7 @@ def train_phase(
     config = MSGConfig.from_pretrained(run.start, **phase.config)
     model = MSGForQuestionSummarization.from_pretrained(weights, config=config)
     rate = options.learning_rate or (recipe.fine_tuning_rate if options.model else recipe.learning_rate)
+    on_cpu = state.device.type == "cpu"
     arguments = Seq2SeqTrainingArguments(
         output_dir=str(run.phase(number)),
         max_steps=steps,
@@ -56,10 +58,12 @@ def train_phase(
         warmup_steps=math.ceil(recipe.warmup_share * (steps - 1)),
         lr_scheduler_kwargs={"num_decay_steps": int(recipe.decay_share * steps), "decay_type": "linear"},
         max_grad_norm=recipe.max_grad_norm,
-        train_sampling_strategy="group_by_length",
+        train_sampling_strategy="sequential",
         remove_unused_columns=False,
-        use_cpu=state.device.type == "cpu",
-        bf16=has_fast_bfloat16(state.device),
+        use_cpu=on_cpu,
+        bf16=on_cpu and has_fast_bfloat16(state.device),
+        tf32=is_torch_tf32_available() or None,
+        dataloader_num_workers=0 if on_cpu else min(_MAX_LOADERS, torch.get_num_threads() // 2),
         ddp_find_unused_parameters=False,
         ddp_broadcast_buffers=False,
         eval_strategy="steps",
@@ -74,15 +78,15 @@ def train_phase(
     )
     # One process spreads its batch over all the GPUs that it sees.
     arguments.per_device_train_batch_size = math.ceil(batch_size / state.num_processes / max(1, arguments.n_gpu))
-    trainer = Seq2SeqTrainer(
+    trainer = (partial(PracticeTrainer, phase.rewards) if phase.rewards else Seq2SeqTrainer)(
         model=model,
         args=arguments,
-        data_collator=LossOnlyCollator(tokenizer),
-        train_dataset=examples,
-        eval_dataset=held_out,
-        processing_class=tokenizer,
+        data_collator=partial(collate, reader=reader, with_records=bool(phase.rewards)),
+        train_dataset=Lessons(training, phase.diet, steps, batch_size, f"{options.seed} {number}"),
+        eval_dataset=validation,
+        processing_class=reader.tokenizer,
         callbacks=[_StopIfDiverged()],
-        optimizers=(recipe.optimizer(model.parameters(), rate), None),
+        optimizers=(recipe.optimizer(model.parameters(), phase.rate_share * rate), None),
     )
     try:
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))

@@ -1,16 +1,24 @@
 """The two ways to train: the paper's, and one tuned for CPUs."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
+from .lessons import Diet
+from .rewards import Rewards
+
 
 @dataclass(frozen=True)
 class Phase:
-    share: float  # of the epochs
+    share: float  # of the examples
     config: dict[str, Any] = field(default_factory=dict)
+    diet: Diet = field(default_factory=Diet)
+    rewards: Rewards | None = None  # with these it is self-critical
+    rate_share: float = 1.0  # of the learning rate
+    max_batch_size: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -26,7 +34,6 @@ class Recipe:
     batch_size: int = 32
     warmup_share: float = 0.0
     decay_share: float = 0.0
-    question_repeats: int = 1  # how often an epoch shows a record whose question ends in "?"
     no_repeat_ngram_size: int = 0
     answer_words: tuple[int, int] | None = None  # None takes the limits from the training answers
 
@@ -67,7 +74,17 @@ RECIPES = {
         warmup_share=0.015,
         decay_share=0.5,
         max_grad_norm=1.0,
-        question_repeats=2,
+        phases=(
+            Phase(0.98, diet=Diet(question_repeats=2, denial_repeats=2, made_questions=0.3, varied=True)),
+            Phase(
+                0.02,
+                {"dropout": 0.0},
+                Diet(question_repeats=4, denial_repeats=2, varied=True),
+                Rewards(),
+                rate_share=0.1,
+                max_batch_size=64,
+            ),
+        ),
         num_beams=4,
         no_repeat_ngram_size=3,
     ),

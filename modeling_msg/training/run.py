@@ -19,7 +19,7 @@ from ..modeling_msg import MSGForQuestionSummarization
 from ..msg_passages import PassageReader
 from .calibration import calibrate
 from .embeddings import start_embeddings
-from .examples import encode_records, usable_records
+from .examples import count_shortened, usable_records
 from .options import Options, RunFolder
 from .phase import train_phase
 from .recipes import RECIPES, Recipe
@@ -54,21 +54,22 @@ def train(options: Options, output: Path, resume: bool = False, save_steps: int 
     training, validation = (usable_records(records, counts, reader) for records in (training, validation))
     if not training or not validation:
         raise ValueError("No usable records are left: the questions are too long for `max_source_tokens`.")
-    examples = encode_records(training, reader, counts, recipe.question_repeats)
-    held_out = encode_records(validation, reader, counts)
     if state.is_main_process:
+        counts["read in selected passages"] = count_shortened(training + validation, reader)
         notes = "".join(f"; {count:,} {what}" for what, count in counts.items() if count)
         logger.info(f"{len(training):,} records to train on and {len(validation):,} to validate on{notes}.")
 
     weights = run.start
     for number in range(1, len(recipe.phases) + 1):
-        weights = train_phase(number, weights, options, run, tokenizer, examples, held_out, save_steps)
+        weights = train_phase(number, weights, options, run, reader, training, validation, save_steps)
 
     if state.is_main_process:
-        model = MSGForQuestionSummarization.from_pretrained(weights)
+        model = MSGForQuestionSummarization.from_pretrained(weights, config=reader.config)
         model.generation_config.update(num_beams=recipe.num_beams, no_repeat_ngram_size=recipe.no_repeat_ngram_size)
         calibrate(model, tokenizer, validation, recipe.answer_words)
-        model.config.update({name: value for name, value in options.settings.items() if name.startswith("min_")})
+        model.config.update(
+            {name: value for name, value in options.settings.items() if name.startswith(("min_", "allow_"))}
+        )
         tokenizer.save_pretrained(output)
         model.save_pretrained(output)
         logger.info(f"Saved the model in {output}. {run.work} is needed only to resume.")
