@@ -29,7 +29,8 @@ _FRAMING_WORDS = frozenset(
 
         affect affects after associated bad benefit benefits best better between cause causes effect effective effects
         get good help helpful helps impact important improve improves increase increases know known make makes matter
-        more most much need patients people possible reduce reduces related role take useful way ways work works worth""",
+        more most much need patients people possible reduce reduces related role take useful way ways work works
+        worth""",
     )
 )
 _ASKING_SENTENCE = re.compile(r"(?<![^.!?\n])[^.!?\n]*+\?")
