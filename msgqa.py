@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-_RECORDS = "a .jsonl or .parquet file, a folder of splits, or a Hub dataset id"
+_RECORDS = "a CSV, TSV, xlsx, JSON, JSON Lines, Parquet, RIS or PubMed file, a folder of splits, or a Hub dataset id"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -51,20 +51,23 @@ def build_parser() -> argparse.ArgumentParser:
         return added
 
     answer = command("answer", "Answer one question about a document, or a file of records.")
-    answer.add_argument("file", nargs="?", metavar="FILE", help="the document as UTF-8 text, or - for standard input")
+    answer.add_argument(
+        "file", nargs="?", metavar="FILE", help="the document as text, Markdown or PDF, or - for standard input"
+    )
     answer.add_argument("-q", "--question", help="the question; with --input, it is asked of every record")
     form = answer.add_mutually_exclusive_group()
     form.add_argument("--json", action="store_true", help="print JSON")
     form.add_argument("--html", action="store_true", help="print a self-contained web page")
     answer.add_argument("--input", metavar="RECORDS", help=f"records with question and context: {_RECORDS}")
-    answer.add_argument("--split", help="the split of --input, if it has several")
-    answer.add_argument("--output", type=Path, help="the file to write (default: standard output)")
+    answer.add_argument(
+        "--output", type=Path, help="with --input a .jsonl, .csv, .xlsx or .html file (default: standard output)"
+    )
     answer.add_argument("--overwrite", action="store_true", help="replace --output if it exists")
+    answer.add_argument("--resume", action="store_true", help="continue an interrupted run towards --output")
     answer.add_argument("--num-evidence", type=_positive(int), metavar="N", help="evidence sentences (default: 3)")
 
     evaluate = command("evaluate", "Score a model's answers against references, beside LEAD3, MMR and an echo.")
     evaluate.add_argument("data", metavar="RECORDS", help=f"records with question, context and answer: {_RECORDS}")
-    evaluate.add_argument("--split", help="the split, if there are several")
     evaluate.add_argument("--limit", type=_positive(int), metavar="N", help="score only the first N records")
     evaluate.add_argument(
         "--judge",
@@ -103,6 +106,11 @@ def build_parser() -> argparse.ArgumentParser:
         "--save-steps", type=_positive(int), default=500, metavar="N", help="updates between checkpoints"
     )
     train.add_argument("--resume", action="store_true", help="continue the run in --output")
+
+    for reading in (answer, evaluate, train):
+        reading.add_argument("--split", help="the split or the Excel sheet, if there are several")
+        for role in ("question", "document", "answer")[: 2 if reading is answer else 3]:
+            reading.add_argument(f"--{role}-column", metavar="NAME", help="default: found by its usual names")
 
     demo = command("demo", "Start the demo in a browser, on this machine only.")
     demo.add_argument("--port", type=_positive(int), help="default: the first free one from 7860")

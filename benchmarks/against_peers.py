@@ -15,8 +15,14 @@ from transformers import AutoTokenizer, pipeline
 from configuration_msg import MSGConfig
 from modeling_msg import PRETRAINED, MSGForQuestionSummarization
 
-# Every document is searched for the full length: none is declined.
-EXACT = {"num_beams": BEAMS, "min_new_tokens": TOKENS, "max_new_tokens": TOKENS, "min_relevance": 0}
+# Every document is searched for the full length: none is declined, or quoted unsearched.
+EXACT = {
+    "num_beams": BEAMS,
+    "min_new_tokens": TOKENS,
+    "max_new_tokens": TOKENS,
+    "min_relevance": 0,
+    "min_familiarity": 0,
+}
 HEADER = ["Work", "MSG", "Peer", "Its figure", "Ratio", "Target"]
 
 
@@ -65,7 +71,11 @@ def training(records: Records, scratch: Path, repeats: int) -> None:
         process = python("-m", "msgqa", "train", data, *options)
         if model != PRETRAINED:
             peaks.append(process.peak_gb)
-        return float(re.findall(r"train_samples_per_second': '?([\d.]+)", process.output)[-1])
+        times, rates = (
+            list(map(float, re.findall(rf"train_{name}': '?([\d.]+)", process.output)))
+            for name in ("runtime", "samples_per_second")
+        )
+        return statistics.fmean(rates, times)  # over the recipe's phases
 
     works = {"shipped": partial(rate, PRETRAINED, 100), "paper": partial(rate, scratch / "paper", 20)}
     rates = in_turn({**works, "bart": partial(bart_training_rate, records, scratch)}, repeats)

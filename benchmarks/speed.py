@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import against_peers
+import formats
 import interfaces
 import limits
 import precision
@@ -18,7 +19,7 @@ import transformers
 
 from modeling_msg.data.records import QUESTION_COLUMNS, read_records
 
-PARTS = ["answering", "training", "limits", "precision", "bulk", "single", "trainer", "scale"]
+PARTS = ["answering", "training", "limits", "precision", "bulk", "single", "trainer", "scale", "formats"]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("records", help="records with question and context, as for `msgqa answer --input`")
@@ -26,7 +27,9 @@ parser.add_argument("--split")
 parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:3])
 parser.add_argument("--repeats", type=int, default=3)
 parser.add_argument("--documents", type=int, default=500, help="how many the peers answer")
-parser.add_argument("--sizes", nargs="+", type=int, default=[1000, 10_000, 100_000], help="record counts for `scale`")
+parser.add_argument(
+    "--sizes", nargs="+", type=int, default=[1000, 10_000, 100_000], help="record counts for the last two parts"
+)
 arguments = parser.parse_args()
 
 # A record without a reference trains on its document's first words, which takes as long.
@@ -52,6 +55,7 @@ with TemporaryDirectory() as folder:
         "single": lambda: interfaces.single(*common),
         "trainer": lambda: interfaces.stock_trainer(*common),
         "scale": lambda: interfaces.scale(records, Path(folder), arguments.sizes),
+        "formats": lambda: formats.shares(records, Path(folder), arguments.sizes),
     }
     for part in arguments.parts:
         parts[part]()

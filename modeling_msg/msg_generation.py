@@ -60,6 +60,8 @@ class MSGGenerationMixin(GenerationMixin):
                 "This model cannot tell digits, so it may invent numbers. Call `read_spellings(tokenizer)`."
             )
         options, others = self._prepare_generation_config(generation_config, **kwargs)
+        if isinstance(options.eos_token_id, list) and len(options.eos_token_id) == 1:  # as Trainer may leave it
+            [options.eos_token_id] = options.eos_token_id
         if options.guidance_scale not in (None, 1):
             raise ValueError("`guidance_scale` needs a model that can write without a source, and MSG cannot.")
         if others.get("synced_gpus") is False:  # as Seq2SeqTrainer always says

@@ -9,7 +9,7 @@ from .msg_precision import autocast_input
 from .msg_projection import Projection
 
 # One more LSTM call costs about as much as this many padded positions, on a CPU and elsewhere.
-_CPU_CALL_COST, _CALL_COST = 768, 100_000
+_CPU_CALL_COST, _CALL_COST = 768, 15_000
 
 
 class BiLSTM(GradientCheckpointingLayer):

@@ -7,7 +7,7 @@ import re
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 
 def _sha(data):
@@ -30,6 +30,10 @@ class _Handler(BaseHTTPRequestHandler):
     def revision(self, repo):
         return _sha(b"".join(name.encode() + data for name, data in sorted(self.server.repos[repo].items())))
 
+    def listing(self, repo, paths):
+        files = self.server.repos[repo]
+        return [{"type": "file", "path": p, "size": len(files[p]), "oid": _sha(files[p])} for p in paths if p in files]
+
     def do_POST(self):
         path, body = urlsplit(self.path).path, self.rfile.read(int(self.headers["Content-Length"]))
         if path == "/api/validate-yaml":
@@ -40,7 +44,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.repos.setdefault(repo, {})
             self.server.created.setdefault(repo, request)
             return self.reply({"url": f"{self.server.url}/{'spaces/' * (request.get('type') == 'space')}{repo}"})
-        repo, action = re.fullmatch(r"/api/(?:models|spaces)/(.+)/(preupload|commit)/main", path).groups()
+        repo, action = re.fullmatch(r"/api/\w+/(.+)/(preupload|commit|paths-info)/\w+", path).groups()
+        if action == "paths-info":
+            return self.reply(self.listing(repo, parse_qs(body.decode())["paths"]))
         if action == "preupload":
             files = json.loads(body)["files"]
             return self.reply({"files": [{**file, "uploadMode": "regular", "shouldIgnore": False} for file in files]})
@@ -51,7 +57,7 @@ class _Handler(BaseHTTPRequestHandler):
         return self.reply({"commitUrl": f"{self.server.url}/{repo}/commit/{revision}", "commitOid": revision})
 
     def do_GET(self):
-        pattern = r"(?:/api/models)?/([^/]+/[^/]+)(?:/(resolve|tree|revision)/[^/]+/?(.*))?"
+        pattern = r"(?:/api/models|/api/datasets|/datasets)?/([^/]+/[^/]+)(?:/(resolve|tree|revision)/[^/]+/?(.*))?"
         route = re.fullmatch(pattern, unquote(urlsplit(self.path).path))
         if not route or route[1] not in self.server.repos:
             return self.reply({}, 404, X_Error_Code="RepoNotFound")
@@ -60,7 +66,7 @@ class _Handler(BaseHTTPRequestHandler):
         if action in (None, "revision"):
             return self.reply({"id": repo, "sha": revision, "siblings": [{"rfilename": name} for name in files]})
         if action == "tree" and not name:
-            return self.reply([{"type": "file", "path": p, "size": len(d), "oid": _sha(d)} for p, d in files.items()])
+            return self.reply(self.listing(repo, files))
         if name not in files:
             return self.reply({}, 404, X_Error_Code="EntryNotFound", X_Repo_Commit=revision)
         return self.reply(files[name], ETag=f'"{_sha(files[name])}"', X_Repo_Commit=revision)

@@ -64,8 +64,8 @@ def test_a_folders_records_come_out_as_they_went_in(msgqa, tmp_path):
 
 
 def test_a_run_that_answers_nothing_fails(msgqa, tmp_path):
-    source = write_records(tmp_path / "in.jsonl", [{"question": QUESTION, "context": [DOCUMENT]}])
-    assert "must be text, not list" in msgqa("answer", "--input", source, fails=True)
+    source = write_records(tmp_path / "in.jsonl", [{"question": QUESTION, "context": 7}])
+    assert "must be text, not int" in msgqa("answer", "--input", source, fails=True)
 
 
 @pytest.mark.parametrize(
@@ -95,19 +95,28 @@ def test_an_incomplete_model(msgqa, checkpoint, tmp_path, name, content, message
         ("answer -q Why? good.txt --num-beams 0", "not above 0"),
         ("answer -q Why? good.txt --output empty.txt", "--overwrite"),
         ("answer --input in.jsonl --output in.jsonl --overwrite", "is the input"),
-        ("answer --input in.jsonl --output out.csv", "JSON Lines"),
+        ("answer --input in.jsonl --output out.doc", ".csv, .xlsx or .html"),
+        ("answer --input in.jsonl --output nowhere/out.csv", "no folder"),
+        ("answer --input in.jsonl --resume", "needs a file"),
+        ("answer -q Why? in.jsonl", "Put --input"),
+        ("answer -q Why? good.txt --output out.xlsx", "goes with --input"),
         ("answer --input in.jsonl", "Its columns are: text"),
         ("answer --input missing.jsonl", "missing.jsonl is not"),
         ("answer --input . --output out.jsonl", "lies in it"),
         ("answer --input in.jsonl --split test", "single file"),
         ("answer --input broken.jsonl --output out.jsonl", "line 201"),
-        ("answer --input good.txt", ".jsonl or .parquet"),
-        ("evaluate in.jsonl", "no column named question or context or answer"),
+        ("answer --input good.txt", "no records"),
+        ("evaluate in.jsonl", "no column named question or answer"),
         ("publish me/model", "not logged in"),
     ],
 )
 def test_a_mistake_gets_one_line_and_changes_no_file(msgqa, tmp_path, monkeypatch, arguments, message):
-    files = {"good.txt": b"Text.", "empty.txt": b"", "wide.txt": "Text.".encode("utf-16"), "in.jsonl": b'{"text": "A"}'}
+    files = {
+        "good.txt": b"Text.",
+        "empty.txt": b"",
+        "wide.txt": "Caf\xe9.".encode("latin-1"),
+        "in.jsonl": b'{"text": "A"}',
+    }
     files["broken.jsonl"] = b'{"question": "Why?", "context": "So."}\n' * 200 + b"{broken"
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)

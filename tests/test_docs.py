@@ -2,9 +2,12 @@
 
 import re
 import runpy
+import shlex
+import shutil
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from huggingface_hub import ModelCard
 from support import ROOT, invented_records, labelled_batch, write_records
@@ -54,3 +57,15 @@ def test_the_fine_tuning_example(ask, tmp_path, monkeypatch):
     losses = [m(**labelled_batch(ask.tokenizer, records[:40])).loss for m in (tuned.model, ask.model)]
     assert losses[0] < losses[1] / 2
     assert "ROUGE" not in (tmp_path / "tuned" / "README.md").read_text()
+
+
+def test_the_worked_examples(msgqa, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    for command in re.findall(r"(?m)^msgqa (.*)", (ROOT / "docs" / "files.md").read_text(encoding="utf-8")):
+        msgqa(*shlex.split(command))
+    search, checked = pd.read_excel("answers.xlsx"), pd.read_csv("checked.csv", dtype=str)
+    assert [kind if kind in ("declined", "error") else "" for kind in search.kind] == ["", "declined", "error", ""]
+    assert "walk" in search.answer[0]
+    assert checked.iloc[:, :4].equals(pd.read_csv("examples/questions.csv", dtype=str))
+    assert checked.msg_answer.notna().all()

@@ -223,3 +223,9 @@ def test_the_number_rule(ask, answer, allowed):
     ids = torch.tensor([[0, *tokenizer.encode(answer)]])
     scores = [rule(ids[:, :step], torch.zeros(1, len(tokenizer)))[0, ids[0, step]] for step in range(1, ids.shape[1])]
     assert (min(scores) == 0) == allowed
+
+
+def test_an_end_token_that_trainer_has_put_in_a_list_keeps_the_fast_search(model, tokenizer, records):
+    batch = source_batch(tokenizer, records)
+    expected, model.generation_config.eos_token_id = ours(model, batch, max_length=9), [model.config.eos_token_id]
+    assert torch.equal(ours(model, batch, max_length=9), expected)

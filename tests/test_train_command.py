@@ -154,6 +154,11 @@ def test_a_run_resumes_on_the_same_records_only_and_keeps_a_stated_threshold(msg
     assert "has no record" in msgqa("train", data, "--validation", unusable, *options, fails=True)
 
 
-def test_a_finished_model_is_never_written_over(msgqa, data, checkpoint):
+def test_a_finished_model_is_never_written_over(msgqa, data, checkpoint, tmp_path):
     for extra in ([], ["--resume"]):
         assert "not empty" in msgqa("train", data, "--output", checkpoint, *extra, fails=True)
+    msgqa(*(command := ["train", data, "--output", tmp_path / "model", *SMALL, "--max-steps=1"]))
+    (config := tmp_path / "model" / "config.json").write_text("edited since")
+    assert "finished model" in msgqa(*command, fails=True)
+    msgqa(*command, "--resume")
+    assert config.read_text() == "edited since"

@@ -2,7 +2,7 @@
 
 import json
 from argparse import Namespace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from tqdm.auto import tqdm
@@ -11,8 +11,8 @@ from ..data.records import REFERENCE_COLUMNS, read_records
 from ..evaluation.metrics import FAULTS
 from ..evaluation.report import KINDS, report_on
 from ..evaluation.rouge import ROUGE_TYPES
-from .bulk import answer_records
-from .loading import load_pipeline
+from .bulk import answer_windows
+from .loading import column_names, load_pipeline
 
 _SHARES = {
     **{kind: kind.capitalize() for kind in KINDS},
@@ -24,10 +24,9 @@ _SHARES = {
 
 
 def run(arguments: Namespace) -> None:
-    records = islice(read_records(arguments.data, arguments.split, REFERENCE_COLUMNS), arguments.limit)
-    answered = list(
-        tqdm(answer_records(load_pipeline(arguments), records), "Answering", arguments.limit, unit=" records")
-    )
+    records = read_records(arguments.data, arguments.split, REFERENCE_COLUMNS, column_names(arguments))
+    windows = answer_windows(load_pipeline(arguments), islice(records, arguments.limit))
+    answered = list(tqdm(chain.from_iterable(windows), "Answering", arguments.limit, unit=" records"))
     usable = [
         (record, result)
         for record, result in answered

@@ -1,4 +1,4 @@
-"""What the commands share: `--model` and the search options."""
+"""What the commands share: `--model`, the columns' names and the search options."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -29,10 +29,19 @@ def checkpoint(model: str | None) -> str:
     return model
 
 
+def column_names(arguments: Namespace) -> dict[str, str]:
+    """The column of each role that the user has named."""
+    named = {"question": "question_column", "context": "document_column", "answer": "answer_column"}
+    return {role: name for role, option in named.items() if (name := getattr(arguments, option, None))}
+
+
+def search_options(arguments: Namespace) -> dict[str, Any]:
+    names = ("num_beams", "batch_size", "num_evidence", "quote_only")
+    return {name: value for name in names if (value := getattr(arguments, name, None))}
+
+
 def load_pipeline(arguments: Namespace, **options: Any) -> QuestionSummarizationPipeline:
-    for name in ("num_beams", "batch_size", "num_evidence", "quote_only"):
-        if getattr(arguments, name, None):
-            options[name] = getattr(arguments, name)
+    options |= search_options(arguments)
     name = checkpoint(arguments.model)
     return pipeline(TASK, model=load_weights(name), tokenizer=AutoTokenizer.from_pretrained(name), **options)
 

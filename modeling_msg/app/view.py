@@ -17,8 +17,14 @@ _VIEWS = {
 _KINDS = {"generated": "Answer", "quoted": "Answer, quoted from the document", "declined": "No answer"}
 _HOP_STYLES = 3
 _SCORE_LEGEND = "<span>% is how much the answer drew on a sentence</span>"
-_CAUTION = "Answers can be wrong: check them against the evidence. They are not medical advice."
+CAUTION = "Answers can be wrong: check them against the evidence. They are not medical advice."
 
+PAGE = (
+    '<!doctype html><html lang="en"><meta charset="utf-8">'
+    '<meta name="viewport" content="width=device-width, initial-scale=1">'
+    """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
+    '<title>{title}</title><body style="max-width: 52rem; margin: 2rem auto; padding: 0 1rem">{body}</body></html>'
+)
 STYLE = files(__package__).joinpath("view.css").read_text(encoding="utf-8")
 
 
@@ -40,25 +46,19 @@ class AnswerView:
         hop_legend = "".join(f'<mark class="{_hop_class(hop)}">{_hop_name(hop)}</mark>' for hop in hops)
         return (
             f'<style>{STYLE}</style><div class="msg-view mathjax_ignore tex2jax_ignore">'
-            f'<h3>Question</h3><p class="msg-asked">{_text(self.question)}</p>'
+            f'<h3>Question</h3><p class="msg-asked">{as_text(self.question)}</p>'
             f"<h3>{_KINDS[result['kind']]} <small>relevance {result['relevance']:.2f}</small></h3>"
             f'<p class="msg-answer">{_marked(result["answer"], 0, len(result["answer"]), words)}</p>'
             f'<p class="msg-legend">{view_legend}</p>'
             f'<h3>Document and evidence</h3><p class="msg-source">{self._document()}</p>'
             f'<p class="msg-legend">{hop_legend}{_SCORE_LEGEND if hops else ""}</p>'
-            f'<p class="msg-caution">{_CAUTION}</p>'
+            f'<p class="msg-caution">{CAUTION}</p>'
             "</div>"
         )
 
     def page(self) -> str:
         """A whole page, which loads nothing else."""
-        return (
-            '<!doctype html><html lang="en"><meta charset="utf-8">'
-            '<meta name="viewport" content="width=device-width, initial-scale=1">'
-            """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
-            f"<title>{_text(self.question)}</title>"
-            f'<body style="max-width: 52rem; margin: 2rem auto; padding: 0 1rem">{self._repr_html_()}</body></html>'
-        )
+        return PAGE.format(title=as_text(self.question), body=self._repr_html_())
 
     def _document(self) -> str:
         """The passages that were read, and a note in place of each stretch that was not."""
@@ -83,12 +83,12 @@ def _marked(text: str, start: int, end: int, marks: Iterable[tuple[int, int, str
     """`text[start:end]`, escaped, with each mark's two tags around its span."""
     parts = []
     for first, last, opening, closing in marks:
-        parts += [_text(text[start:first]), opening, _text(text[first:last]), closing]
+        parts += [as_text(text[start:first]), opening, as_text(text[first:last]), closing]
         start = last
-    return "".join([*parts, _text(text[start:end])])
+    return "".join([*parts, as_text(text[start:end])])
 
 
-def _text(text: str) -> str:
+def as_text(text: str) -> str:
     # Gradio and notebooks would read "${", "{{" and "$" as templates or mathematics.
     return escape(text).replace("$", "&#36;").replace("{", "&#123;").replace("`", "&#96;")
 

@@ -1,83 +1,88 @@
-"""Read records: a JSON Lines or Parquet file, a folder of splits, or a Hub dataset."""
+"""The one reader of `answer`, `train` and `evaluate`: a file, a folder of splits or a Hub dataset, as records."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-Record = dict[str, Any]
+from .citations import PUBMED_START, RIS_START, pubmed_rows, ris_rows
+from .columns import Columns, Record, Row, Wanted
+from .objects import json_lines_rows, json_rows, parquet_rows
+from .tables import csv_rows, excel_rows, excel_sheets
+from .text import lines_of
 
 QUESTION_COLUMNS = ("question", "context")
 REFERENCE_COLUMNS = (*QUESTION_COLUMNS, "answer")
-_SUFFIXES = (".jsonl", ".ndjson", ".parquet", ".json", ".csv")  # a name with one of these is no Hub id
+RECORD_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".xlsx", ".ris", ".nbib")
 
 
 class MissingSplitError(ValueError):
     """The data has no split of the name asked for."""
 
 
-def read_records(source: str, split: str | None, columns: Sequence[str]) -> Iterator[Record]:
+def read_records(
+    source: str, split: str | None, roles: Sequence[str], names: Mapping[str, str] | None = None
+) -> Iterator[Record]:
     """Stream the records of `source`. `split=None` takes a file, or a dataset's only split.
 
-    A record may lack one of `columns`, but data in which none of the first hundred has it is refused.
+    `names` gives a role's column. A record may lack one of `roles`, but data in which none of the first hundred has it
+    is refused. A workbook's sheets are its splits.
     """
-    if Path(source).is_file() and split is not None:
-        raise MissingSplitError(f"{source} is a single file, so it has no split named {split}.")
-    records = _file_records(Path(source)) if Path(source).is_file() else _dataset_records(source, split)
-    first = list(islice(records, 100))
-    if not first:
-        raise ValueError(f"{source} holds no records.")
-    found = list(dict.fromkeys(column for record in first for column in record))
-    if missing := [column for column in columns if column not in found]:
-        raise ValueError(f"{source} has no column named {' or '.join(missing)}. Its columns are: {', '.join(found)}.")
-    return chain(first, records)
-
-
-def _file_records(path: Path) -> Iterator[Record]:
-    if path.suffix.lower() in (".jsonl", ".ndjson"):
-        return _json_lines(path)
-    if path.suffix.lower() == ".parquet":
-        return _parquet_rows(path)
-    raise ValueError(f"{path} is not a kind of file that can be read. Use .jsonl or .parquet.")
-
-
-def _json_lines(path: Path) -> Iterator[Record]:
-    # Not through `datasets`, which would guess types: "2020-01-02" must come out as it went in.
-    with path.open("rb") as lines:
-        for number, line in enumerate(lines, start=1):
-            try:
-                text = line.decode("utf-8-sig")
-                if not text.strip():
-                    continue
-                record = json.loads(text)
-            except UnicodeDecodeError:
-                raise ValueError(f"{path}, line {number}: not UTF-8. Save the file as UTF-8.") from None
-            except json.JSONDecodeError as error:
-                raise ValueError(f"{path}, line {number}: not JSON in UTF-8 ({error.msg}).") from None
-            if not isinstance(record, dict):
-                raise ValueError(f"{path}, line {number}: expected one JSON object a line.")
-            yield record
-
-
-def _parquet_rows(path: Path) -> Iterator[Record]:
-    from pyarrow.parquet import ParquetFile
-
-    for batch in ParquetFile(path, buffer_size=2**20, pre_buffer=False).iter_batches(batch_size=256):
-        yield from batch.to_pylist()
-
-
-def _dataset_records(source: str, split: str | None) -> Iterator[Record]:
-    path = Path(source)
-    if not path.exists() and (source.count("/") != 1 or path.parent.is_dir() or path.suffix.lower() in _SUFFIXES):
+    path, wanted = Path(source), Wanted(roles, names or {})
+    if path.is_file():
+        return _records(_file_rows(path, wanted, split), wanted, source)
+    if not path.exists() and (source.count("/") != 1 or path.parent.is_dir() or path.suffix.lower() in RECORD_SUFFIXES):
         raise FileNotFoundError(f"{source} is not a file, a folder or a Hub dataset id (owner/name).")
     from datasets import data_files, load_dataset  # slow to import, and a single file needs none of it
 
     if not path.exists():
-        return iter(_chosen(load_dataset(source, streaming=True), source, split))
+        name, _, subset = source.partition(":")
+        try:
+            splits = load_dataset(name, subset or None)
+        except ValueError as error:
+            raise ValueError(f"{error} A subset goes after a colon: {name}:SUBSET") from None
+        return _records(iter(_chosen(splits, source, split)), wanted, source)
     folder = path.resolve().as_posix()
-    splits = data_files.DataFilesDict.from_patterns(data_files.get_data_patterns(folder), folder)
-    return chain.from_iterable(_file_records(Path(file)) for file in _chosen(splits, source, split))
+    files = _chosen(data_files.DataFilesDict.from_patterns(data_files.get_data_patterns(folder), folder), source, split)
+    return chain.from_iterable(_records(_file_rows(Path(file), wanted, None), wanted, file) for file in files)
+
+
+def citation_format(lines: Iterator[str]) -> str | None:
+    """ ".ris" or ".nbib" if a text starts as such a file does. PubMed names its own export `.txt`."""
+    start = list(islice(lines, 30))
+    formats = {".ris": RIS_START, ".nbib": PUBMED_START}
+    return next((suffix for line in start for suffix, tag in formats.items() if line.startswith(tag)), None)
+
+
+def _records(rows: Iterator[Row], wanted: Wanted, source: str) -> Iterator[Record]:
+    if not (first := list(islice(rows, 100))):
+        raise ValueError(f"{source} holds no records.")
+    columns = Columns(list(dict.fromkeys(chain.from_iterable(first))), wanted, source)
+    return map(columns.record, chain(first, rows))
+
+
+def _file_rows(path: Path, wanted: Wanted, split: str | None) -> Iterator[Row]:
+    suffix = path.suffix.lower()
+    if suffix == ".xlsx":
+        return excel_rows(path, wanted, _chosen({name: name for name in excel_sheets(path, wanted)}, str(path), split))
+    if split is not None:
+        raise MissingSplitError(f"{path} is a single file, so it has no split named {split}.")
+    if suffix in (".txt", ".ris", ".nbib"):
+        suffix = citation_format(lines_of(path)) or suffix
+    match suffix:
+        case ".jsonl" | ".ndjson":
+            return json_lines_rows(path)
+        case ".json":
+            return json_rows(path, wanted)
+        case ".csv" | ".tsv" | ".txt":
+            return csv_rows(path, wanted)
+        case ".parquet":
+            return parquet_rows(path)
+        case ".ris":
+            return ris_rows(path)
+        case ".nbib":
+            return pubmed_rows(path)
+    raise ValueError(f"{path} is not a kind of file that can be read. Save it as one of: {', '.join(RECORD_SUFFIXES)}.")
 
 
 def _chosen(splits: Mapping[str, Any], source: str, split: str | None) -> Any:

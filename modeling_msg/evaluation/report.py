@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..data.records import REFERENCE_COLUMNS, Record
+from ..data.columns import Record
+from ..data.records import REFERENCE_COLUMNS
 from ..data.sentences import split_sentences
 from .baselines import BASELINES
 from .judge import Agreement

@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 from transformers import PreTrainedTokenizerBase
 
-from ..data.records import Record
+from ..data.columns import Record
 from ..modeling_msg import MSGForQuestionSummarization
 from ..msg_answering import Answerer
 from ..msg_claims import is_echo

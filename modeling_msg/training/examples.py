@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from ..data.records import REFERENCE_COLUMNS, Record
+from ..data.columns import Record
+from ..data.records import REFERENCE_COLUMNS
 from ..msg_limits import UnusableInputError, check_document, check_question, check_text
 from ..msg_loss import IGNORED_LABEL
 from ..msg_passages import PassageReader, Reading

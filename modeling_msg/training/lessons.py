@@ -5,7 +5,7 @@ from random import Random
 
 from torch.utils.data import Dataset
 
-from ..data.records import Record
+from ..data.columns import Record
 from ..data.sentences import split_sentences
 from ..msg_claims import denies
 from .questions import question_for

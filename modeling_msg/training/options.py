@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..data.records import Record
+from ..data.columns import Record
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,8 @@ class Options:
 
     data: str
     validation: str | None = None
+    split: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)
     recipe: str = "tuned"
     model: str | None = None
     embeddings: str | None = None
@@ -31,7 +33,7 @@ class Options:
         digest = hashlib.sha256()
         for record in records:
             digest.update(json.dumps(record).encode())
-        return {**asdict(self), "validation": None, "data": digest.hexdigest()}
+        return {**asdict(self), "validation": None, "split": None, "columns": None, "data": digest.hexdigest()}
 
 
 class RunFolder:
@@ -41,16 +43,25 @@ class RunFolder:
         self.output = output
         self.work = output / "checkpoints"
         self.start = self.work / "start"
-        self._options = self.work / "options.json"
+        self._options, self._finished = self.work / "options.json", self.work / "finished"
 
     def is_prepared(self) -> bool:
         return self._options.exists()
 
     def mark_prepared(self, definition: dict[str, Any]) -> None:
-        self._options.write_text(json.dumps(definition, indent=2), encoding="utf-8")
+        (draft := self._options.with_suffix(".draft")).write_text(json.dumps(definition, indent=2), encoding="utf-8")
+        draft.replace(self._options)
+
+    def is_finished(self) -> bool:
+        return self._finished.exists()
+
+    def mark_finished(self) -> None:
+        self._finished.touch()
 
     def check_free(self, resume: bool) -> None:
         """Refuse to write over anything but a run, and that only to resume it."""
+        if self.is_finished() and not resume:
+            raise ValueError(f"{self.output} holds a finished model. Choose another --output.")
         if self.is_prepared() and not resume:
             raise ValueError(
                 f"{self.output} holds a run already. Continue it with --resume, or choose another --output."

@@ -12,7 +12,7 @@ from transformers.utils import is_torch_tf32_available
 
 from configuration_msg import MSGConfig
 
-from ..data.records import Record
+from ..data.columns import Record
 from ..modeling_msg import MSGForQuestionSummarization
 from ..msg_passages import PassageReader
 from ..msg_precision import has_fast_bfloat16
@@ -86,7 +86,7 @@ def train_phase(
         eval_dataset=validation,
         processing_class=reader.tokenizer,
         callbacks=[_StopIfDiverged()],
-        optimizers=(recipe.optimizer(model.parameters(), phase.rate_share * rate), None),
+        optimizers=(recipe.optimizer(model, phase.rate_share * rate), None),
     )
     try:
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))

@@ -23,7 +23,8 @@ _ATTEMPTS = 4
 _CHOICES, _TEMPERATURE = 8, 0.6  # near to what a search would write
 _REWARD_SCALE = 0.1  # about the spread of one question's rewards
 _REFERENCE_WEIGHT = 0.15  # the usual loss, which keeps the language sound
-_EXTRA_TOKENS = 48  # an attempt may be this much longer than the longest reference
+_EXTRA_TOKENS = 32  # an attempt may be this much longer than the longest reference
+_ENOUGH_ENDED = 0.85  # the last few are cut short: waiting for them would double the cost
 
 
 class PracticeTrainer(Seq2SeqTrainer):
@@ -67,7 +68,7 @@ def _write(model: MSGForQuestionSummarization, encoded: MSGEncoderOutput, max_le
     """Sampled answers as labels, (batch * attempts, step). Unlike the stock loop's, they share their document."""
     cache, end = _start(model, encoded), model.config.eos_token_id
     sequences = torch.full_like(cache.last_token, model.config.decoder_start_token_id, dtype=torch.long)
-    while sequences.shape[1] <= max_length and not (sequences == end).any(dim=1).all():
+    while sequences.shape[1] <= max_length and (sequences == end).any(dim=1).float().mean() < _ENOUGH_ENDED:
         scores = probabilities(model.step(sequences[:, -1:], cache)).flatten(0, 1)
         ban_repeats(scores, sequences, 3)
         scores, tokens = scores.topk(_CHOICES)

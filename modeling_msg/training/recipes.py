@@ -1,13 +1,15 @@
 """The two ways to train: the paper's, and one tuned for CPUs."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
+from ..modeling_msg import MSGForQuestionSummarization
 from .lessons import Diet
+from .muon import MuonWithAdamW
 from .rewards import Rewards
 
 
@@ -24,7 +26,7 @@ class Phase:
 @dataclass(frozen=True)
 class Recipe:
     config: dict[str, Any]  # a new model's departures from MSGConfig()
-    optimizer: Callable[[Iterable[torch.nn.Parameter], float], torch.optim.Optimizer]
+    optimizer: Callable[[MSGForQuestionSummarization, float], torch.optim.Optimizer]
     learning_rate: float
     fine_tuning_rate: float
     epochs: float
@@ -42,7 +44,7 @@ RECIPES = {
     # Section 4.2. Clipping and the search are those of the authors' code.
     "paper": Recipe(
         config={},
-        optimizer=lambda weights, rate: torch.optim.Adagrad(weights, rate, initial_accumulator_value=0.1),
+        optimizer=lambda model, rate: torch.optim.Adagrad(model.parameters(), rate, initial_accumulator_value=0.1),
         learning_rate=0.15,
         fine_tuning_rate=0.15,
         epochs=25,
@@ -56,23 +58,25 @@ RECIPES = {
             "vocab_size": 8192,
             "embedding_size": 256,
             "encoder_size": 128,
-            "attention_size": 128,
+            "attention_size": 64,
             "output_size": 128,
             "max_source_tokens": 1024,
             "coverage": "none",
-            "dropout": 0.1,
+            "dropout": 0.15,
             "word_attention": "dot",
             "word_match": True,
             "span_continuation": True,
             "scale_attentive_hops": True,
             "normalize_sentences": True,
+            "word_memory_size": 128,
+            "feed_forward_size": 256,
         },
-        optimizer=lambda weights, rate: torch.optim.AdamW(weights, rate, (0.9, 0.98), weight_decay=0.03, fused=True),
+        optimizer=lambda model, rate: MuonWithAdamW(model, rate, weight_decay=0.1),
         learning_rate=2e-3,
         fine_tuning_rate=1e-3,
         epochs=3,
-        warmup_share=0.015,
-        decay_share=0.5,
+        warmup_share=0.02,
+        decay_share=0.7,
         max_grad_norm=1.0,
         phases=(
             Phase(0.98, diet=Diet(question_repeats=2, denial_repeats=2, made_questions=0.3, varied=True)),
@@ -82,7 +86,7 @@ RECIPES = {
                 Diet(question_repeats=4, denial_repeats=2, varied=True),
                 Rewards(),
                 rate_share=0.1,
-                max_batch_size=64,
+                max_batch_size=32,
             ),
         ),
         num_beams=4,

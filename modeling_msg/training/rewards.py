@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ..data.records import Record
+from ..data.columns import Record
 from ..data.sentences import split_sentences
 from ..evaluation.rouge import rouge, words
 from ..msg_claims import denies, is_filler, stutters

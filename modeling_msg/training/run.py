@@ -13,7 +13,8 @@ from transformers import AutoTokenizer, set_seed
 
 from configuration_msg import MSGConfig
 
-from ..data.records import REFERENCE_COLUMNS, MissingSplitError, Record, read_records
+from ..data.columns import Record
+from ..data.records import REFERENCE_COLUMNS, MissingSplitError, read_records
 from ..data.tokenizer import train_tokenizer
 from ..modeling_msg import MSGForQuestionSummarization
 from ..msg_passages import PassageReader
@@ -49,6 +50,9 @@ def train(options: Options, output: Path, resume: bool = False, save_steps: int 
             _prepare(options, config, training, run)
             run.mark_prepared(definition)
     run.check_same(definition)
+    if run.is_finished():
+        logger.info(f"The run in {output} has finished already, so nothing was changed.")
+        return
     tokenizer = AutoTokenizer.from_pretrained(run.start)
     reader = PassageReader(tokenizer, MSGConfig.from_pretrained(run.start))
     training, validation = (usable_records(records, counts, reader) for records in (training, validation))
@@ -72,6 +76,7 @@ def train(options: Options, output: Path, resume: bool = False, save_steps: int 
         )
         tokenizer.save_pretrained(output)
         model.save_pretrained(output)
+        run.mark_finished()
         logger.info(f"Saved the model in {output}. {run.work} is needed only to resume.")
     state.destroy_process_group()
 
@@ -97,16 +102,15 @@ def _config(options: Options, recipe: Recipe) -> MSGConfig:
 def _read(options: Options, counts: Counter[str]) -> tuple[list[Record], list[Record]]:
     """The records to train on, and others to validate on: a split of their own, or else a twentieth of the first."""
 
-    def read(source: str, split: str) -> list[Record]:
-        return usable_records(
-            read_records(source, None if Path(source).is_file() else split, REFERENCE_COLUMNS), counts
-        )
+    def read(source: str, split: str, stated: str | None = None) -> list[Record]:
+        split_name = stated or (None if Path(source).is_file() else split)
+        return usable_records(read_records(source, split_name, REFERENCE_COLUMNS, options.columns), counts)
 
-    training, validation = read(options.data, "train"), []
+    training, validation = read(options.data, "train", options.split), []
     if options.validation:
         if not (validation := read(options.validation, "validation")):
             raise ValueError(f"{options.validation} has no record with a question, a context and an answer.")
-    elif not Path(options.data).is_file():
+    elif not Path(options.data).is_file() and options.split != "validation":
         with suppress(MissingSplitError):
             validation = read(options.data, "validation")
     shuffle = random.Random(options.seed).shuffle
