@@ -151,8 +151,8 @@ class Answerer:
         encoded = model.get_encoder()(ids, rounded=True)
         search = {**options.generation, "num_return_sequences": beams}
         found = model.generate(ids.to(model.device), encoder_outputs=encoded, **search)
-        rows = found[:, 1:].unflatten(0, (len(cases), beams)).tolist()
-        ranked = [[[token for token in beam if token != config.pad_token_id] for beam in own] for own in rows]
+        rows = found[:, 1:].unflatten(0, (len(cases), beams)).cpu().numpy()
+        ranked = [[beam[beam != config.pad_token_id].tolist() for beam in own] for own in rows]
         chosen = [
             None if options.quote_only else self.choose(own, case.question, case.folded_source, min_support)
             for case, own in zip(cases, ranked, strict=True)

@@ -11,7 +11,7 @@ from configuration_msg import MSGConfig
 from .msg_kernels import Dropout
 from .msg_precision import autocast_input
 from .msg_projection import Projection, readied
-from .msg_recurrent import BiLSTM, lstm_cell, lstm_step
+from .msg_recurrent import BiLSTM, lstm_cell, lstm_step, run_lstm
 from .msg_source import Source, pad
 
 
@@ -65,7 +65,9 @@ class LSTMBackbone(nn.Module):
             gates = cache.gates or lstm_cell(self.decoder)
             hidden, cell = lstm_step(gates, embedded[:, 0], cache.hidden, cache.cell)
             return self.dropout(hidden[:, None]), LSTMCache(hidden, cell, gates)
-        states, (hidden, cell) = self.decoder(embedded, (cache.hidden[None], cache.cell[None].to(cache.hidden.dtype)))
+        states, (hidden, cell) = run_lstm(
+            self.decoder, embedded, cache.hidden[None], cache.cell[None].to(cache.hidden.dtype)
+        )
         return self.dropout(states), LSTMCache(hidden[0], cell[0], cache.gates)
 
     def vocabulary_head(self) -> Callable[[Tensor], Tensor]:

@@ -17,11 +17,14 @@ _SECTION = (
     r"|interventions?|introduction|materials?|measurements?|measures?|methods?|methodology|objectives?|outcomes?"
     r"|participants|patients|purpose|relevance|results?|settings?|subjects|summary)"
 )
-# "METHODS:", "Main outcome measures:", "**Results.**", or such words as a heading.
+_LABEL_WORDS = (
+    rf"(?:(?:authors?['’]?s?['’]?|main|study|key) |{_SECTION}(?:,? and |, | & |/| )){{0,6}}"
+    rf"{_SECTION}(?: of (?:the )?study)?"
+)
+# "METHODS:" and "**Results.**", or such words on a line of their own. A wrapped line goes on in lower case.
 _SECTION_LABEL = re.compile(
-    r"[#* ]*(?=(?-i:[A-Z]))"
-    rf"(?:(?:authors?['’]?s?['’]?|main|study|key|primary|clinical) |{_SECTION}(?:,? and |, | & |/| ))*"
-    rf"{_SECTION}(?: of (?:the )?study)?(?:\**[:.]\**(?:\s+|$)|:|\**[ \t\r]*(?:\n\s*|$))",
+    rf"(?:#+ )?(?=(?-i:\**[A-Z]))(?:\**{_LABEL_WORDS}\**:\**\s*|\*+{_LABEL_WORDS}\.?\*+\s*"
+    rf"|(?<![^\n#])(?:{_LABEL_WORDS})[ \t\r]*(?:$|\n\s*+(?!(?-i:[a-z])))|(?<=# ){_LABEL_WORDS}\s*$)",
     re.IGNORECASE,
 )
 _PARAGRAPH_BREAK = re.compile(r"\n\s*\n")

@@ -40,6 +40,16 @@ class BiLSTM(GradientCheckpointingLayer):
         return torch.cat([_read(self.forwards, inputs, ahead, slots), _read(self.backwards, inputs, behind, slots)], 1)
 
 
+def run_lstm(lstm: nn.LSTM, inputs: Tensor, *state: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
+    """Any autocast runs cuDNN's LSTM in float16, where bfloat16's unscaled gradients underflow. So a GPU's has none."""
+    if not inputs.is_cuda:
+        return lstm(inputs, state or None)
+    with torch.autocast("cuda", enabled=False):
+        dtype = lstm.all_weights[0][0].dtype
+        states, last = lstm(inputs.to(dtype), tuple(part.to(dtype) for part in state) or None)
+    return states.to(inputs.dtype), last
+
+
 def lstm_cell(lstm: nn.LSTM) -> Projection:
     """The LSTM's four gates as one projection of [input : hidden state], for `lstm_step`."""
     input_weight, hidden_weight, input_bias, hidden_bias = lstm.all_weights[0]
@@ -58,7 +68,9 @@ def _read(lstm: nn.LSTM, inputs: Tensor, buckets: list[Tensor], slots: Tensor) -
     """Run each (step, sequence) bucket of item numbers, and return the states at `slots` in the items' order."""
     items = torch.cat([bucket.flatten() for bucket in buckets])
     batches = inputs.index_select(0, items).split([bucket.numel() for bucket in buckets])
-    states = [lstm(batch.unflatten(0, bucket.shape))[0] for batch, bucket in zip(batches, buckets, strict=True)]
+    states = [
+        run_lstm(lstm, batch.unflatten(0, bucket.shape))[0] for batch, bucket in zip(batches, buckets, strict=True)
+    ]
     slot_of_item = torch.empty_like(slots).index_copy_(0, items[slots], slots)
     return torch.cat([state.flatten(0, 1) for state in states]).index_select(0, slot_of_item)
 

@@ -54,16 +54,21 @@ def stem(term: str) -> str:
 
 def term_matches(wanted: list[str], texts: list[str]) -> np.ndarray:
     """Which texts hold which terms: (text, term), as 0 and 1."""
-    # Each start of a word leads to the terms that it may match, so a long question costs no more than a short one.
-    by_start: dict[str, list[int]] = {}
+    # A word is looked up by its starts, so a long question costs no more than a short one.
+    by_stem: dict[str, list[int]] = {}
     for column, term in enumerate(wanted):
-        by_start.setdefault(term[:3], []).append(column)
+        by_stem.setdefault(stem(term), []).append(column)
     held = np.zeros((len(texts), len(wanted)), dtype=np.float32)
     for row, text in enumerate(texts):
-        for word in _WORD.findall(text.casefold()):
-            for column in by_start.get(word[:3], ()):
-                held[row, column] = held[row, column] or holds(word, wanted[column])
+        words = _WORD.findall(text.casefold())
+        for start in by_stem.keys() & {start for word in words for start in _starts(word)}:
+            held[row, by_stem[start]] = 1
     return held
+
+
+def _starts(word: str) -> tuple[str, ...]:
+    """The stems of the terms that `holds` finds in this word."""
+    return stem(word), word[: _STEM_LENGTH - 1], word.removesuffix("s")
 
 
 def holds(folded_text: str, term: str) -> bool:

@@ -41,6 +41,15 @@ def test_mixed_precision_is_finite(model, tokenizer, records, dtype):
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
 
 
+def test_small_gradients_survive_bfloat16_autocast(model, tokenizer, records):
+    weight, sizes = model.cuda().train().backbone.encoder.forwards.weight_hh_l0, []
+    for enabled in (False, True):
+        with torch.autocast("cuda", torch.bfloat16, enabled):
+            loss = model(**labelled_batch(tokenizer, records)).loss
+        sizes.append(torch.autograd.grad(1e-8 * loss, weight)[0].norm().item())
+    assert sizes[1] == pytest.approx(sizes[0], rel=0.2, abs=0)
+
+
 def test_the_pipeline(ask):
     on_gpu = pipeline("question-summarization", model=PRETRAINED, device=0)
     assert on_gpu(*SAMPLES[0])["answer"] == ask(*SAMPLES[0], precision="model")["answer"]

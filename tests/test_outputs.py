@@ -21,7 +21,7 @@ OWN = ["id", "Answer", "note", "abstract"]
 OURS = ["msg_answer", "kind", "relevance", "evidence_1", "evidence_2", "evidence_3", "error", "msg_note"]
 ROWS = [
     ["007", "mine", "<script>alert(1)</script>", DOCUMENT],
-    ["-5", "=SUM(A1)", "a\x07b _x0041_", ""],
+    ["-1e-05", "=SUM(A1)", "a\x07b _x0041_", ""],
     ["1e3", "@me", "http://a.b", "=A daily walk improved sleep quality in older adults with insomnia."],
 ]
 
@@ -73,7 +73,7 @@ def test_a_csv_file_holds_no_formula(answered):
         header, *rows = csv.reader(file)
     assert header == OWN + OURS
     assert rows[0][:4] == ROWS[0]
-    assert [row[:2] for row in rows[1:]] == [["-5", "'=SUM(A1)"], ["1e3", "'@me"]]
+    assert [row[:2] for row in rows[1:]] == [["-1e-05", "'=SUM(A1)"], ["1e3", "'@me"]]
     assert rows[2][7] == f"'{ROWS[2][3]}"
 
 
@@ -147,3 +147,11 @@ def test_killed_training_resumes_to_the_same_weights(msgqa, tmp_path):
     kill_when(tmp_path / "parts/checkpoints/phase-1/checkpoint-10/config.json", *command, tmp_path / "parts")
     msgqa(*command, tmp_path / "parts", "--resume")
     assert_same_weights(*(AutoModel.from_pretrained(tmp_path / name) for name in ("whole", "parts")))
+
+
+def test_a_folder_that_only_looks_like_a_runs_is_left_alone(msgqa, tmp_path):
+    (folder := tmp_path / "out.jsonl.partial").mkdir()
+    for source in (folder / "in.jsonl", tmp_path / "in.jsonl"):
+        write_records(source, invented_records(1))
+        assert folder.name in msgqa("answer", "--input", source, "--output", tmp_path / "out.jsonl", fails=True)
+    assert [path.name for path in folder.iterdir()] == ["in.jsonl"]

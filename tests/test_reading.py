@@ -73,6 +73,38 @@ def test_a_very_long_cell_and_a_lone_column_with_commas(tmp_path):
     assert [r["context"] for r in read(tmp_path, "a.csv", "\n".join(["Abstract", *texts]), ["context"])] == texts
 
 
+@pytest.mark.parametrize(
+    ("content", "documents"),
+    [
+        ('Title,Abstract,Keys\nA,One.,"adult; Article; tea; rum; sleep"\nB,Two.,x', ["A\n\nOne.", "B\n\nTwo."]),
+        ("abstract\tkeys\nOne.\tadult; Article; tea; rum\nTwo.\tx", ["One.", "Two."]),
+        ("abstract\nWe read the title, abstract, and all.\nTwo.", ["We read the title, abstract, and all.", "Two."]),
+        ('abstract;;\nOne.;;\n;;\n"Two; so.";;', ["One.", "Two; so."]),
+        ("abstract,\nOne.,007", ["One."]),
+        ("id,abstract\n1,One.\nid,abstract\n2,Two.", ["One.", "Two."]),
+        ("Abstract\nid,abstract\n1,One.", ["One."]),
+    ],
+    ids=["keywords", "keywords and tabs", "prose", "empty columns", "unnamed column", "joined", "title"],
+)
+def test_a_record_is_never_taken_for_the_header(tmp_path, content, documents):
+    assert [record["context"] for record in read(tmp_path, "a.csv", content, ["context"])] == documents
+
+
+def test_nor_where_no_column_fits(tmp_path):
+    with pytest.raises(ValueError, match="columns are: id, type, body"):
+        read(tmp_path, "a.csv", "id,type,body\n1,Letter,One.\n2,Article,Two.\n3,Review,Three.", ["context"])
+
+
+@pytest.mark.parametrize(
+    ("names", "message"), [("sleep.csv walk-test.csv", "no split"), ("train.csv train.tsv", "one name")]
+)
+def test_a_folder_loses_and_doubles_no_file(tmp_path, names, message):
+    for name in names.split():
+        (tmp_path / name).write_text(table(), encoding="utf-8")
+    with pytest.raises(ValueError, match=message):
+        read_records(str(tmp_path), None, REFERENCE_COLUMNS)
+
+
 def test_a_workbook(tmp_path):
     book = Workbook()
     book.active.append(["Notes on this file"])
@@ -120,6 +152,8 @@ def test_ris(tmp_path):
     first, second = read(tmp_path, "a.ris", f"Provider: me\n\n{RIS}\nTY  - JOUR\nTI  - Rum\nER  -", ["context"])
     assert (first["context"], second["context"]) == ("Tea\n\nPain fell. Sleep rose.", None)
     assert (first["row"]["authors"], first["row"]["ZZ"]) == ("One, A; Two, B", "mine")
+    [both] = read(tmp_path, "a.ris", RIS.replace("ZZ  - mine", "N2  - Notes\nKW  - Green tea\nPain"), ["context"])
+    assert (both["context"], both["row"]["keywords"]) == (first["context"], "Green tea; Pain")
 
 
 @pytest.mark.parametrize("change", [str, lambda text: text.replace("\n\n", "\n"), lambda t: t.replace("\n", " \r\n")])
@@ -165,11 +199,13 @@ def test_columns_named_by_option(tmp_path):
         ("a.ris", RIS + RIS.removeprefix("TY  - JOUR\n"), "line 1.*no TY"),
         ("a.ris", RIS.replace("AB  -", "AB \u00a0-"), "line 5"),
         ("a.nbib", "PMID- 1\nAB  - Pain\nfell.", "line 3"),
+        ("a.nbib", "PMID- 1\nAB  - One.\n\nAB  - Two.", "line 4"),
+        ("a.json", '{"1": {"question": "A"}, "1": {"question": "B"}}', "key 1 twice"),
         ("a.xlsx", "question,context", "not a readable Excel"),
         ("a.parquet", "question,context", "not a readable Parquet"),
         ("a.xls", "", "Save it as one of"),
     ],
-    ids=range(18),
+    ids=range(20),
 )
 def test_a_broken_or_ambiguous_file_is_named_with_its_cause(tmp_path, name, content, message):
     with pytest.raises(ValueError, match=message):
@@ -178,7 +214,8 @@ def test_a_broken_or_ambiguous_file_is_named_with_its_cause(tmp_path, name, cont
 
 def test_markdown_reads_as_it_is_shown(tmp_path):
     (path := tmp_path / "a.MD").write_text(
-        "# Tea\n\nPain **fell** in [one\ntrial](http://a.b) (p<0.05).\n\n- Sleep rose"
+        "---\nby: me\n---\n# Tea\n\n<!-- check -->\n\n"
+        "<b>Pain</b> **fell** in [one\ntrial](http://a.b) (p<0.05).\n\n- Sleep rose"
     )
     assert read_document(str(path)).text == "Tea\n\nPain fell in one\ntrial (p<0.05).\n\nSleep rose"
 

@@ -1,6 +1,7 @@
 import json
 from unittest.mock import patch
 
+import pandas as pd
 import pytest
 import torch
 from support import TINY, assert_same_weights, invented_records, write_records
@@ -122,6 +123,14 @@ def test_a_folder_of_splits_brings_its_own_validation(msgqa, tmp_path):
     write_records(folder / "train.jsonl", invented_records(9))
     write_records(folder / "validation.jsonl", invented_records(4, 1))
     msgqa("train", folder, "--output", tmp_path / "model", *SMALL, "--max-steps=1")
+    assert "9 records to train on and 4 to validate on" in msgqa.stderr
+
+
+def test_so_does_a_workbook_with_such_sheets(msgqa, tmp_path):
+    with pd.ExcelWriter(tmp_path / "data.xlsx") as book:
+        for sheet, count in (("validation", 4), ("train", 9)):
+            pd.DataFrame(invented_records(count, count)).to_excel(book, sheet_name=sheet, index=False)
+    msgqa("train", tmp_path / "data.xlsx", "--output", tmp_path / "model", *SMALL, "--max-steps=1")
     assert "9 records to train on and 4 to validate on" in msgqa.stderr
 
 

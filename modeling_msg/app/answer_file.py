@@ -49,6 +49,8 @@ def answer_file(arguments: Namespace) -> None:
     # A pipe or a device can only be written straight through.
     journal = Journal(output.resolve()) if output and (output.is_file() or not output.exists()) else None
     if journal:
+        if journal.folder in Path(arguments.input).resolve().parents:
+            raise ValueError(f"The input lies in {journal.folder}, which this run needs. Copy it elsewhere.")
         journal.check_free(arguments.resume, arguments.overwrite)
     elif arguments.resume or suffix in _TABLES:
         raise ValueError("--resume, and any format but JSON Lines, needs a file as --output.")
@@ -128,7 +130,8 @@ def _written(job: _Job, journal: Journal, suffix: str) -> Path:
     if suffix in _JSON_LINES:
         return journal.answers
     write = {".csv": write_csv, ".xlsx": write_excel, ".html": partial(write_html, own_columns=len(job.layout.columns))}
-    write[suffix](job.layout.cells(job.read(), journal.rows()), path := journal.folder / f"output{suffix}")
+    journal.scratch.mkdir(exist_ok=True)
+    write[suffix](job.layout.cells(job.read(), journal.rows()), path := journal.scratch / f"output{suffix}")
     return path
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,14 @@ class Journal:
     def __init__(self, output: Path) -> None:
         self.output, self.folder = output, output.with_name(f"{output.name}.partial")
         self.answers, self._run = self.folder / "answers.jsonl", self.folder / "run.json"
+        self.scratch = self.folder / "scratch"
         self._lock = FileLock(self.folder / "lock", timeout=0)
 
     def check_free(self, resume: bool, overwrite: bool) -> None:
         if not self.output.parent.is_dir():
             raise ValueError(f"There is no folder {self.output.parent} to write {self.output.name} in.")
+        if self.folder.exists() and not self._run.exists() and {p.name for p in self.folder.iterdir()} - {"lock"}:
+            raise ValueError(f"{self.folder} is in the way, and is not a run's. Choose another --output.")
         if self._run.exists() and not (resume or overwrite):
             raise ValueError(
                 f"{self.folder} holds an unfinished run. Continue it with --resume, or start again with --overwrite."
@@ -61,7 +65,11 @@ class Journal:
         """Move a finished file from this folder to the output."""
         whole.replace(self.output)
         self.close()
-        shutil.rmtree(self.folder)
+        for name in (self.answers.name, self._run.name, "lock"):
+            (self.folder / name).unlink(missing_ok=True)
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        with suppress(OSError):  # the user has put something there
+            self.folder.rmdir()
 
     def close(self) -> None:
         self._lock.release()

@@ -4,7 +4,6 @@ import csv
 import datetime
 import json
 import logging
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -20,7 +19,7 @@ Cells = Iterable[Sequence[Any]]  # the header, then a row for each record
 
 EXCEL_ROWS, _EXCEL_CELL = 2**20 - 1, 2**15 - 1
 _CUT = " [cut here: Excel's cells hold no more]"
-_FORMULA = re.compile(r"\s*[=+\-@](?!\d*\.?\d+$)|[\t\r]")
+_FORMULA = re.compile(r"\s*+(?:[=@]|[+-](?![\d.,]++(?:[eE][+-]?\d++)?$))|[\t\r]")
 
 
 class Layout:
@@ -87,7 +86,7 @@ def write_excel(cells: Cells, path: Path) -> None:
             if isinstance(value, datetime.date) and value.year >= 1900:
                 at_midnight = not isinstance(value, datetime.datetime) or value.time() == datetime.time()
                 sheet.write_datetime(number, column, value, day if at_midnight else time)
-            elif isinstance(value, int | float) and math.isfinite(value) and abs(value) < 1e15:  # Excel's precision
+            elif isinstance(value, int | float) and abs(value) < 1e15:  # within Excel's precision, and not NaN
                 sheet.write(number, column, value, top)
             elif text := _text(value).encode(errors="backslashreplace").decode():
                 if len(units := text.encode("utf-16-le")) > 2 * _EXCEL_CELL:

@@ -10,6 +10,7 @@ from .text import lines_of
 RIS_START, PUBMED_START = "TY  -", "PMID-"
 
 _PUBMED_FIELDS = {"pmid": "PMID", "title": "TI", "abstract": "AB", "authors": "AU", "journal": "JT", "date": "DP"}
+_RIS_TAG = re.compile(r"[A-Z][A-Z\d]  -")
 _DAMAGED_RIS_TAG = re.compile(r"(?![A-Z][A-Z\d]  -)\S{0,8}?(?:TI|T1|AB|N2)\s{1,3}[-–—]\s")
 _PUBMED_LINE = re.compile(r"[A-Z\d ]{4}-(?: |$)| {6}")
 
@@ -44,6 +45,10 @@ def pubmed_rows(path: Path) -> Iterator[Row]:
                 raise ValueError(
                     f"{path}, line {place}: not in PubMed's format, with a tag or six spaces at its start."
                 )
+            if line.startswith(("TI  -", "AB  -")) and any(own.startswith(line[:5]) for own in lines[: place - number]):
+                raise ValueError(
+                    f"{path}, line {place}: a second {line[:2]} in one record. Is a {PUBMED_START} missing?"
+                )
         entry = Medline.read(filter(None, lines))
         entry.setdefault("TI", entry.get("BTI"))  # a book's
         entry.setdefault("AB", _joined(entry.get("OAB"), " "))  # a publisher's, where PubMed has none of its own
@@ -67,8 +72,16 @@ def _entries(path: Path, start: str) -> Iterator[tuple[int, list[str]]]:
 
 
 def _unwrapped(lines: list[str]) -> list[str]:
-    """Each tag on one line, which the library needs if the tag comes twice."""
-    return re.sub(r"\s*\n(?![A-Z][A-Z\d]  -)\s*", " ", "\n".join(filter(None, lines))).split("\n")
+    """Each tag on one line, which the library needs if the tag comes twice. A further keyword gets its own tag."""
+    fields: list[list[str]] = []
+    for line in filter(None, lines):
+        if _RIS_TAG.match(line):
+            fields.append([line])
+        elif fields[-1][0].startswith("KW"):
+            fields.append([f"KW  - {line.strip()}"])
+        else:
+            fields[-1].append(line.strip())
+    return list(map(" ".join, fields))
 
 
 def _joined(value: list[str] | str | None, separator: str) -> str | None:

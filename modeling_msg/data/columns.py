@@ -10,7 +10,7 @@ from .wikihow import WIKIHOW_COLUMNS, read_wikihow
 Row = dict[str, Any]  # as the file has it
 Record = dict[str, Any]  # `question`, `context`, `answer` and `decision`, each None if absent, and the `row`
 
-_ABSTRACTS = ("abstract", "abstractnote", "abstracttext", "notesabstract")
+_ABSTRACTS = ("abstract", "abstractnote", "abstracttext")
 _TITLES = ("title", "articletitle", "documenttitle", "primarytitle")
 # In lower case, without spaces or punctuation. The first of each wins over any other.
 _NAMES = {
@@ -20,7 +20,7 @@ _NAMES = {
     "decision": ("decision", "finaldecision"),
 }
 _OPTIONS = {"question": "--question-column", "context": "--document-column", "answer": "--answer-column"}
-_PLACEHOLDER = re.compile(r"\s*\[?(?:no abstract(?: available)?\.?|#?n/?a|nan|null|none)?\]?\s*", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"\[?(?:no abstract(?: available)?\.?|#?n/?a|nan|null|none)?\]?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Columns:
 
     def record(self, row: Row) -> Record:
         record: Record = {role: _text(row.get(self.of.get(role, ""))) for role in _NAMES}
-        if isinstance(record["context"], str) and _PLACEHOLDER.fullmatch(record["context"]):
+        if isinstance(record["context"], str) and _PLACEHOLDER.fullmatch(record["context"].strip()):
             record["context"] = None
         if self.is_wikihow:
             record |= read_wikihow(record)

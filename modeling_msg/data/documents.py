@@ -1,5 +1,6 @@
 """One document from a file or from standard input: text, Markdown or PDF."""
 
+import html
 import io
 import logging
 import re
@@ -14,6 +15,8 @@ from .text import decoded_lines
 
 _MAX_PDF_BYTES = 200 * 2**20
 _HYPHENATED = re.compile(r"(?<=[a-z]{2})-\n(?=[a-z]{2})")
+_FRONT_MATTER = re.compile(r"\A---\s*\n\w+:.*?\n---\s*\n", re.DOTALL)
+_TAG = re.compile(r"<!--.*?(?:-->|\Z)|</?[a-zA-Z][^<>]*>", re.DOTALL)
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl"})
 
 
@@ -47,11 +50,13 @@ def _markdown_text(source: str) -> str:
     from markdown_it import MarkdownIt
 
     def text(token: Any) -> str:
+        if token.type == "html_block":
+            return html.unescape(_TAG.sub("", token.content)).strip()
         if token.type == "inline":
             return "".join(map(text, token.children))
-        return "\n" if token.type.endswith("break") else token.content * (token.type != "image")
+        return "\n" if token.type.endswith("break") else token.content * (token.type not in ("image", "html_inline"))
 
-    blocks = map(text, MarkdownIt("js-default").parse(source))
+    blocks = map(text, MarkdownIt().enable("table").parse(_FRONT_MATTER.sub("", source)))
     return "\n\n".join(filter(None, blocks))
 
 

@@ -4,6 +4,7 @@ They do not go through `datasets`, which would guess types: "2020-01-02" must co
 """
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -25,8 +26,16 @@ def json_lines_rows(path: Path) -> Iterator[Row]:
 
 
 def json_rows(path: Path, wanted: Wanted) -> Iterator[Row]:
+    def distinct(pairs: list[tuple[str, Any]]) -> Row:
+        if len(row := dict(pairs)) < len(pairs):
+            [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
+            raise ValueError(f"{path} has the key {name} twice in one object, and one value would be lost.")
+        return row
+
     try:
-        data = json.loads("".join(lines_of(path)))
+        data = json.loads("".join(lines_of(path)), object_pairs_hook=distinct)
+    except RecursionError:
+        raise ValueError(f"{path} is nested too deeply.") from None
     except json.JSONDecodeError as error:
         if error.msg == "Extra data":  # as `datasets` saves JSON
             return json_lines_rows(path)
@@ -42,7 +51,7 @@ def _rows_in(data: dict[str, Any], wanted: Wanted) -> list[Any]:
     lists = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
     if not wanted.header_score(list(data)):
         if values and all(isinstance(value, dict) for value in values):  # by id, as PubMedQA's own file is
-            return [row if "id" in row else {"id": key, **row} for key, row in data.items()]
+            return [{"key" if "id" in row else "id": key, **row} for key, row in data.items()]
         return lists[0] if len(lists) == 1 else [data]
     if all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):  # as pandas saves
         return [{name: column[key] for name, column in data.items()} for key in values[0]]

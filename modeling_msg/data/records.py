@@ -43,8 +43,16 @@ def read_records(
             raise ValueError(f"{error} A subset goes after a colon: {name}:SUBSET") from None
         return _records(iter(_chosen(splits, source, split)), wanted, source)
     folder = path.resolve().as_posix()
-    files = _chosen(data_files.DataFilesDict.from_patterns(data_files.get_data_patterns(folder), folder), source, split)
-    return chain.from_iterable(_records(_file_rows(Path(file), wanted, None), wanted, file) for file in files)
+    splits = data_files.DataFilesDict.from_patterns(data_files.get_data_patterns(folder), folder)
+    files = list(map(Path, _chosen(splits, source, split)))
+    if len(kinds := sorted({file.suffix.lower() for file in files})) > 1 and len({f.stem for f in files}) < len(files):
+        raise ValueError(f"{source} holds a file of one name as {' and '.join(kinds)}. Keep one, or name it.")
+    # A name such as "walk-test.csv" is taken for a split's, and hides the files beside it.
+    known, suffixes = set(map(Path, chain(*splits.values()))), {file.suffix for file in files}
+    others = [file.name for file in Path(folder).iterdir() if file.suffix in suffixes and file not in known]
+    if others and split is None:
+        raise ValueError(f"In {source}, {others[0]} belongs to no split. Name a file, or a split with --split.")
+    return chain.from_iterable(_records(_file_rows(file, wanted, None), wanted, str(file)) for file in files)
 
 
 def citation_format(lines: Iterator[str]) -> str | None:

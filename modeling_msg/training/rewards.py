@@ -1,7 +1,6 @@
 """How good a written answer is, by its wording alone. No other model judges it."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 from ..data.columns import Record
 from ..data.sentences import split_sentences
@@ -14,25 +13,23 @@ from ..msg_terms import Lexicon, terms
 class Rewards:
     """Each weight is on the scale of ROUGE-1, from 0 to 1."""
 
-    false_claim: float = 0.25  # it starts with a claim, and the reference with a denial
+    false_claim: float = 0.15  # it starts with a claim, and the reference with a denial
     false_denial: float = 0.12  # the reverse
-    support: float = 0.3  # for the share of its terms that the source holds
-    phrasing: float = 0.1  # for the share of its word pairs that the source holds
+    support: float = 0.05  # for the share of its terms that the source holds
     fault: float = 0.1  # for filler, and for a stutter
-    repeat: float = 0.02  # for each term that a sentence repeats
+    repeat: float = 0.015  # for each term that a sentence repeats
 
     def __call__(self, answers: list[str], record: Record, lexicon: Lexicon) -> list[float]:
         source = f"{record['question']} {record['context']}".casefold()
-        pairs, denial = set(pairwise(words(source))), denies(split_sentences(record["answer"])[0])
+        denial = denies(split_sentences(record["answer"])[0])
 
         def reward(answer: str) -> float:
-            sentences, own_pairs = split_sentences(answer) or [""], list(pairwise(words(answer)))
+            sentences = split_sentences(answer) or [""]
             one, two, longest, _ = rouge(answer, record["answer"])
             return (
                 (one + two + longest / 2)
                 - (self.false_claim if denial else self.false_denial) * (denies(sentences[0]) != denial)
                 + self.support * lexicon.support(answer, source)
-                + self.phrasing * sum(pair in pairs for pair in own_pairs) / max(1, len(own_pairs))
                 - self.fault * (is_filler(answer) + bool(stutters(answer)))
                 - self.repeat * sum(map(_repeats, sentences))
             )

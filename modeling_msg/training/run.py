@@ -102,15 +102,24 @@ def _config(options: Options, recipe: Recipe) -> MSGConfig:
 def _read(options: Options, counts: Counter[str]) -> tuple[list[Record], list[Record]]:
     """The records to train on, and others to validate on: a split of their own, or else a twentieth of the first."""
 
-    def read(source: str, split: str, stated: str | None = None) -> list[Record]:
-        split_name = stated or (None if Path(source).is_file() else split)
-        return usable_records(read_records(source, split_name, REFERENCE_COLUMNS, options.columns), counts)
+    def read(source: str, split: str | None) -> list[Record]:
+        return usable_records(read_records(source, split, REFERENCE_COLUMNS, options.columns), counts)
 
-    training, validation = read(options.data, "train", options.split), []
+    def read_either(source: str, split: str) -> list[Record]:
+        """A file need not have splits, but a workbook may."""
+        try:
+            return read(source, split)
+        except MissingSplitError:
+            if not Path(source).is_file():
+                raise
+            return read(source, None)
+
+    training = read(options.data, options.split) if options.split else read_either(options.data, "train")
+    validation = []
     if options.validation:
-        if not (validation := read(options.validation, "validation")):
+        if not (validation := read_either(options.validation, "validation")):
             raise ValueError(f"{options.validation} has no record with a question, a context and an answer.")
-    elif not Path(options.data).is_file() and options.split != "validation":
+    elif options.split != "validation":
         with suppress(MissingSplitError):
             validation = read(options.data, "validation")
     shuffle = random.Random(options.seed).shuffle
