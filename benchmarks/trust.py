@@ -24,11 +24,11 @@ from modeling_msg.msg_terms import terms
 
 # A broad question, and what a title on its topic holds.
 TOPICS = {
-    "Does exercise help people with depression?": ("exercise|physical activity", "depress"),
-    "Are COVID-19 vaccines safe and effective?": ("covid|sars-cov", "vaccine", "safety|efficacy|effectiveness"),
-    "What helps people to stop smoking?": ("smoking cessation",),
-    "Which treatments improve survival in breast cancer?": ("breast cancer", "therapy|treatment"),
-    "How can blood sugar be controlled in type 2 diabetes?": ("type 2 diabetes", "glyc|glucose"),
+    "What works for people with asthma?": ("asthma",),
+    "Can telemedicine replace a visit to the doctor?": ("telemedicine|telehealth",),
+    "Is vitamin D good for you?": ("vitamin d",),
+    "How can recovery after a stroke be improved?": ("stroke", "rehabilitation|recovery"),
+    "What puts teenagers at risk of suicide?": ("suicid", "adolescen|youth"),
 }
 METHODS_QUESTIONS = ["How was the study done?", "What methods were used?", "How many participants were included?"]
 

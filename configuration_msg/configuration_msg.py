@@ -77,8 +77,8 @@ class MSGConfig(PreTrainedConfig):
         tie_word_embeddings: Addition: Eq. 27 shares the embeddings. Needs `output_size == embedding_size`.
         min_relevance: The pipeline declines a document whose relevance to the question is lower.
         min_support: The pipeline shows only sentences that have this share of their words in the source.
-        min_familiarity: The pipeline only quotes from a text in which a lower share of the short words are tokens.
-        allow_echo: Whether the pipeline shows an answer that only says the question again.
+        min_familiarity: The pipeline only quotes from a text that is less like those that the model knows.
+        allow_echo: Whether an answer may only say the question again. If not, the pipeline adds a quoted finding.
         sentence_token_id: The token that the tokenizer puts between sentences.
         format_version: The checkpoint's format. One from a later release is refused.
     """

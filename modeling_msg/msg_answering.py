@@ -8,12 +8,12 @@ from transformers import PreTrainedTokenizerBase
 
 from .msg_batching import map_batches
 from .msg_choosing import BeamChooser
-from .msg_claims import asks_for_methods
+from .msg_claims import asks_for_methods, is_echo
 from .msg_evidence import Attribution, Evidence, WordView, attribute
 from .msg_loss import IGNORED_LABEL
 from .msg_passages import PassageReader, Reading
 from .msg_precision import answering_precision
-from .msg_quoting import attribute_by_wording
+from .msg_quoting import attribute_by_wording, backing
 from .msg_search import COVERED_OPTIONS
 from .msg_source import pad_rows
 from .msg_terms import Lexicon
@@ -70,6 +70,18 @@ class _Case:
     familiarity: float
     result: Answer
 
+    @property
+    def sentences(self) -> list[str]:
+        return [self.document[start:end] for start, end in self.reading.sentences]
+
+    def back_up(self, attribution: Attribution) -> None:
+        """Follow the answer with the document's own words for it."""
+        claim = self.result["answer"]
+        if quoted := backing(self.question, claim, self.sentences, attribution.sentence_scores):
+            self.result["answer"] = answer = " ".join([claim, *quoted.split()])
+            if "views" in self.result:
+                self.result["views"].append(WordView(start=len(claim) + 1, end=len(answer), view="document"))
+
     def answer(self, attribution: Attribution, num_evidence: int, generated: str | None = None) -> None:
         """Without a generated text, the best sentence is quoted."""
         evidence = attribution.evidence(self.document, self.reading.sentences)
@@ -97,8 +109,7 @@ class Answerer:
             if familiar and case.reading.input_ids and not asks_for_methods(case.question):
                 for_model.append(case)
             else:
-                sentences = [case.document[start:end] for start, end in case.reading.sentences]
-                case.answer(attribute_by_wording(case.question, sentences), options.num_evidence)
+                case.answer(attribute_by_wording(case.question, case.sentences), options.num_evidence)
         self._answer_in_batches(for_model, options)
         return [case.result for case in cases]
 
@@ -130,7 +141,7 @@ class Answerer:
         for question, document, reading in zip(questions, documents, readings, strict=True):
             text = " ".join(document[start:end] for start, end in reading.passages)
             folded = (text if text.isprintable() else " ".join(text.split())).casefold()
-            familiarity = min(map(self.lexicon.familiarity, (question, text)))
+            familiarity = self.lexicon.familiarity(question, text)
             result = Answer(
                 answer=DECLINED,
                 kind="declined",
@@ -167,4 +178,6 @@ class Answerer:
             case.answer(attribution, options.num_evidence, text)
             if tokens and options.return_views:
                 case.result["views"] = attribution.word_views(tokens, self.tokenizer)
+            if text and not config.allow_echo and is_echo(text, case.question):
+                case.back_up(attribution)
         return [case.result for case in cases]

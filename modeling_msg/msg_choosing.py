@@ -1,13 +1,16 @@
 """Choose what to show of a document's beams: whole sentences that the source supports."""
 
-from itertools import groupby
+import re
+from itertools import compress, groupby
 
 from transformers import PreTrainedTokenizerBase
 
 from configuration_msg import MSGConfig
 
-from .msg_claims import is_echo, is_filler, new_numbers, stutters
-from .msg_terms import Lexicon, terms
+from .msg_claims import comparatives, is_filler, new_numbers, stutters
+from .msg_terms import Lexicon, holds, terms
+
+_TELLING_LENGTH = 8  # one word this long places a phrase in the question, and a shorter one needs a second
 
 
 class BeamChooser:
@@ -17,15 +20,28 @@ class BeamChooser:
     def __call__(
         self, beams: list[list[int]], question: str, folded_source: str, min_support: float
     ) -> list[int] | None:
-        """The fit sentences of the best beam that starts with one and says more than the question, if there is one."""
+        """The fit sentences of the best beam that starts with one, if there is such a beam."""
         for beam in beams:
-            sentences = self._whole_sentences(beam)
-            texts = [self._text(sentence) for sentence in sentences]
-            fit = [number for number, text in enumerate(texts) if self._is_fit(text, folded_source, min_support)]
-            shown = " ".join(texts[number] for number in fit)
-            if fit[:1] == [0] and (self.config.allow_echo or not is_echo(shown, question)):
-                return [token for number in fit for token in (self.config.sentence_token_id, *sentences[number])][1:]
+            sentences = [self._with_subject(own, question, folded_source) for own in self._whole_sentences(beam)]
+            fit = [self._is_fit(self._text(sentence), folded_source, min_support) for sentence in sentences]
+            if fit and fit[0]:
+                marker = self.config.sentence_token_id
+                return [token for sentence in compress(sentences, fit) for token in (marker, *sentence)][1:]
         return None
+
+    def _with_subject(self, sentence: list[int], question: str, folded_source: str) -> list[int]:
+        """A pointer cannot give a word its capital, so the model may guess: "Daily shift work" for "night shift work".
+
+        A first word that the source lacks gives way to the one that the question has before the same words.
+        """
+        first, *rest = self._text(sentence).split(" ")
+        if len(rest) < 2 or all(holds(folded_source, term) for term in terms(first)) or not first.isalpha():
+            return sentence
+        following = rest[0] if len(rest[0]) >= _TELLING_LENGTH else f"{rest[0]} {rest[1]}"
+        meant = re.search(rf"(?<= )([a-z][\w-]*) {re.escape(following)}\b", question)
+        if not meant or not terms(meant[1]):
+            return sentence
+        return self.tokenizer.encode(" ".join([meant[1][0].upper() + meant[1][1:], *rest]), add_special_tokens=False)
 
     def _text(self, tokens: list[int]) -> str:
         return self.tokenizer.backend_tokenizer.decode(tokens)
@@ -41,8 +57,10 @@ class BeamChooser:
         return sentences[:-1]
 
     def _is_fit(self, text: str, folded_source: str, min_support: float) -> bool:
-        """It says something supported, in real words, with no filler, stutter or number that the source lacks."""
-        faults = stutters(text) + ["\ufffd"] * ("\ufffd" in text) + [text.casefold()] * is_filler(text)
+        """It is supported, in real words, with no filler, stutter, comparative or number that the source lacks."""
+        faults = (
+            stutters(text) + comparatives(text) + ["\ufffd"] * ("\ufffd" in text) + [text.casefold()] * is_filler(text)
+        )
         return (
             any(map(str.isalnum, text))
             and all(fault in folded_source for fault in faults)

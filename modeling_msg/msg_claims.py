@@ -13,7 +13,8 @@ _FILLER = re.compile(
     r"\b(?:further|future|more|additional|larger?)\b(?:,? [\w-]+){0,4},? "
     r"(?:stud(?:y|ies)|research|trials?|investigations?|work|RCTs)\b(?:[^.]*\b(?:needed|required|warranted|necessary"
     r"|should|must|recommended)\b)|\b(?:needs?|needed|requires?|warrants?|deserves?|merits?)(?: for| in| to be)? "
-    r"(?:further|future|more|additional) (?:[\w-]+ ){0,2}(?:stud|research|trial|investigat|evaluat|explor)",
+    r"(?:further|future|more|additional) (?:[\w-]+ ){0,2}(?:stud|research|trial|investigat|evaluat|explor)"
+    r"|\bneed for (?:[\w-]+,? ){0,6}(?:studies|research|trials|RCTs)\b",
     re.IGNORECASE,
 )
 
@@ -23,6 +24,7 @@ _NUMBER = re.compile(
     r"[0-9]+(?:[.,][0-9]+)*|\b(?:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|[a-z]+teen|twenty|thirty"
     r"|forty|fifty|sixty|seventy|eighty|ninety|hundred|thousand|million|half|twice)\b"
 )
+_COMPARATIVE = re.compile(r"\b(?:higher|lower|greater|better|worse|superior|inferior|longer|shorter|fewer|less)\b")
 
 _DONE = (
     "administered|allocated|analy[sz]ed|assessed|assigned|collected|conducted|designed|done|enrolled|evaluated|examined"
@@ -48,8 +50,9 @@ _METHOD_CUES = [
     re.compile(r"\b(?:using|questionnaire|underwent|consecutive|database)", re.IGNORECASE),
 ]
 _COUNT_CUE = re.compile(r"\b(?:n ?= ?\d|\d+ (?:[a-z-]+ ){0,2}(?:[a-z]+s|children|women|men|people|mice)\b)")
-_OTHER_SECTION_CUE = re.compile(
-    r"\b(?:significant|aim|objective|purpose|whether|suggest|conclu)|\b[pP] ?[<=>]|%", re.IGNORECASE
+_AIM_CUE = re.compile(r"\b(?:aim|objective|purpose|whether)|^To\b", re.IGNORECASE)
+_FINDING_CUE = re.compile(
+    r"\b(?:significantly|suggests? that|conclu|associated with|odds ratio|p ?[<=>])", re.IGNORECASE
 )
 
 
@@ -79,6 +82,10 @@ def new_numbers(text: str, folded_source: str) -> set[str]:
     return numbers and numbers - set(_NUMBER.findall(folded_source))
 
 
+def comparatives(text: str) -> list[str]:
+    return _COMPARATIVE.findall(text.casefold())
+
+
 def asks_for_methods(question: str) -> bool:
     """Whether it asks how a study was done, and not what was found."""
     return bool(_METHODS_QUESTION.match(question))
@@ -88,9 +95,17 @@ def asks_for_count(question: str) -> bool:
     return bool(_COUNT_QUESTION.search(question))
 
 
+def states_aim(sentence: str) -> bool:
+    return bool(_AIM_CUE.search(sentence))
+
+
+def reports_finding(sentence: str) -> bool:
+    return bool(_FINDING_CUE.search(sentence)) and not states_aim(sentence)
+
+
 def method_cues(sentence: str, with_count: bool) -> int:
     """How many signs there are that it describes methods, less two for a sign of an aim or a result."""
     cues = sum(bool(cue.search(sentence)) for cue in _METHOD_CUES) + 2 * (
         with_count and bool(_COUNT_CUE.search(sentence))
     )
-    return cues - 2 * bool(_OTHER_SECTION_CUE.search(sentence))
+    return cues - 2 * bool(states_aim(sentence) or _FINDING_CUE.search(sentence) or "%" in sentence)

@@ -1,14 +1,15 @@
-"""Rank a document's sentences by their wording alone, for what the model was not trained to answer."""
+"""Choose the sentence to quote: in place of what the model was not trained to answer, or after a mere echo."""
 
 import numpy as np
 
-from .msg_claims import asks_for_count, asks_for_methods, method_cues
+from .msg_claims import asks_for_count, asks_for_methods, method_cues, reports_finding, states_aim
 from .msg_evidence import Attribution
-from .msg_terms import question_terms, term_matches
+from .msg_terms import question_terms, term_matches, terms
 
 # What a sentence gets, where holding all of the question's terms gives 1.
-_FOR_LEADING, _FOR_A_METHOD_CUE = 0.5, 0.4
+_FOR_LEADING, _FOR_A_FINDING, _FOR_A_METHOD_CUE = 0.5, 0.2, 0.4
 _METHODS_PLACE, _METHODS_SPREAD = 0.35, 0.25  # where in an abstract they stand, from 0 to 1
+_REPEATED = 0.75  # a sentence with this share of its terms in the answer adds nothing
 _FULL_WORDS = 20  # a shorter sentence, such as a heading, counts for less
 
 
@@ -20,9 +21,28 @@ def attribute_by_wording(question: str, sentences: list[str]) -> Attribution:
         cues = np.array([method_cues(sentence, asks_for_count(question)) for sentence in sentences])
         nearness = np.exp(-(((places / len(sentences) - _METHODS_PLACE) / _METHODS_SPREAD) ** 2))
         scores = (scores + _FOR_A_METHOD_CUE * (cues + 1.5 * nearness)).clip(1e-3)
+    elif (findings := np.array(list(map(reports_finding, sentences)))).any():
+        scores = scores * (1 + findings) + _FOR_A_FINDING * findings
     else:
         scores = scores + _FOR_LEADING / (1 + places)
     scores *= [
         min(1, len(text.split()) / _FULL_WORDS) ** 0.5 * (0.1 if text.endswith("?") else 1) for text in sentences
     ]
     return Attribution((scores / scores.sum()).tolist(), [0] * len(sentences), {})
+
+
+def backing(question: str, answer: str, sentences: list[str], drawn_on: list[float]) -> str | None:
+    """A sentence that the answer drew on and does not repeat: about the question, no aim, and easy to read."""
+    held, said = term_matches(question_terms(question), sentences), set(terms(answer))
+
+    def score(number: int) -> float:
+        text = sentences[number]
+        awkward = 4 * sum(map(str.isdigit, text)) / len(text) + 0.01 * max(0, text.count(" ") - _FULL_WORDS)
+        on_topic = held[number].sum() / max(1, held.shape[1])
+        return drawn_on[number] ** 0.5 + (on_topic + reports_finding(text)) / 2 - states_aim(text) - awkward
+
+    for number in sorted(range(len(sentences)), key=score, reverse=True):
+        own = terms(sentences[number])
+        if sum(term in said for term in own) < _REPEATED * len(own):
+            return sentences[number]
+    return None

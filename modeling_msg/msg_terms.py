@@ -34,9 +34,10 @@ _FRAMING_WORDS = frozenset(
     )
 )
 _ASKING_SENTENCE = re.compile(r"(?<![^.!?\n])[^.!?\n]*+\?")
-_SHORT_WORD = re.compile(r" ([a-z]{2,6})\b")
+_SHORT_WORD, _LONG_WORD = re.compile(r" ([a-z]{2,6})\b"), re.compile(r" ([a-z]{7,})\b")
 _TITLE_WEIGHT = 40  # the weight of a long title's terms
-_ASSUMED_WORDS = 20  # so many familiar words are assumed, or one rare word would condemn a short text
+# So many signs of the domain are assumed, or a rare word or two would condemn a short text.
+_ASSUMED_IN_QUESTION, _ASSUMED_IN_DOCUMENT = 25, 10
 
 
 def terms(text: str) -> list[str]:
@@ -94,8 +95,9 @@ class Lexicon:
     """
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
-        self._id_of = tokenizer.backend_tokenizer.token_to_id
-        self._space = tokenizer.tokenize("a a")[-1].removesuffix("a")  # how a token spells its leading space
+        space = tokenizer.tokenize("a a")[-1].removesuffix("a")  # how a token spells its leading space
+        tokens = tokenizer.get_vocab().items()
+        self._words = {token.removeprefix(space): number for token, number in tokens if token.startswith(space)}
         self._rarest = tokenizer.vocab_size
 
     def support(self, text: str, folded_source: str) -> float:
@@ -112,18 +114,24 @@ class Lexicon:
                 shares.append(min(1.0, held / min(total, math.sqrt(total * _TITLE_WEIGHT))))
         return max(shares, default=1.0)
 
-    def familiarity(self, text: str) -> float:
-        """The share of a text's short words that are single tokens. Jargon is long, so the rest mark a new domain."""
-        words = _SHORT_WORD.findall(text)
-        return 1 - sum(not self._id_of(self._space + word) for word in words) / (len(words) + _ASSUMED_WORDS)
+    def familiarity(self, question: str, document: str) -> float:
+        """How much the less familiar of the two reads like the texts that the tokenizer was trained on, from 0 to 1.
+
+        A long word that is one token ("patients") speaks for it, and a short word that is not ("your") against it.
+        """
+        shares = []
+        for text, assumed in ((question, _ASSUMED_IN_QUESTION), (document, _ASSUMED_IN_DOCUMENT)):
+            known = assumed + sum(map(self._words.__contains__, _LONG_WORD.findall(text)))
+            shares.append(known / (known + sum(word not in self._words for word in _SHORT_WORD.findall(text))))
+        return min(shares)
 
     def is_garbled(self, term: str, folded_source: str) -> bool:
         """Whether a word of several tokens starts as one in the source does, and then goes its own way."""
-        if self._id_of(self._space + term) or f" {term[:_GARBLED_START]}" not in f" {folded_source}":
+        if term in self._words or f" {term[:_GARBLED_START]}" not in f" {folded_source}":
             return False
         stems = _stems(term)
         alike = re.findall(rf"{re.escape(term[:_GARBLED_START])}[^\W_]*", folded_source)
-        return not any(stems & _stems(word) for word in alike) and not any(self._id_of(self._space + s) for s in stems)
+        return not any(stems & _stems(word) for word in alike) and not stems & self._words.keys()
 
     def _weigh(self, wanted: list[str], folded_text: str) -> tuple[float, float]:
         """The weight of the terms that the text holds, and of them all."""
@@ -132,5 +140,5 @@ class Lexicon:
 
     def _rarity(self, term: str) -> float:
         # The first 256 ids are bytes. A word of several tokens is rarer than every word of one.
-        token = self._id_of(self._space + term) or self._id_of(self._space + term.removesuffix("s"))
+        token = self._words.get(term) or self._words.get(term.removesuffix("s"))
         return math.log1p((token or self._rarest) / 256)

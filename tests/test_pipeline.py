@@ -42,8 +42,9 @@ def test_an_answer_with_its_evidence(ask, question, document):
 
 
 def test_evidence_is_the_attention_and_the_hop_weights_of_forward(ask):
-    result = ask(QUESTION, DOCUMENT, num_evidence=99, precision="model")
-    batch = ask.tokenizer(QUESTION, DOCUMENT, text_target=result["answer"], return_tensors="pt")
+    question, document = SAMPLES[2]
+    result = ask(question, document, num_evidence=99, precision="model")
+    batch = ask.tokenizer(question, document, text_target=result["answer"], return_tensors="pt")
     output = ask.model(**{**batch, "labels": batch["labels"][:, :-1]}, output_attentions=True)
     sentence_of = ask.model.get_encoder()(**batch).sentence_index[0]
     drawn = output.view_weights[0, :, 2] @ output.document_attention[0]
@@ -122,8 +123,10 @@ def test_an_unrelated_document_is_declined(ask):
         ([f"{WOKE} More sleep trials are needed. Adults walked.</s>", "Sleep.</s>"], f"{WOKE} Adults walked."),
         (["Adults woke less often in insomnolia.</s>", f"{WOKE}</s>"], WOKE),
         (["Adults woke less often in actigr</s>", f"{WOKE}</s>"], WOKE),
-        (["A daily walk improves sleep quality in older adults.</s>", f"{WOKE}</s>"], WOKE),
+        (["A walk improves sleep.</s>", f"{WOKE}</s>"], f"A walk improves sleep. {DOCUMENT.split('. ')[4]}."),
         (["Adults woke less often in three weeks.</s>", f"{WOKE}</s>"], WOKE),
+        ([f"{WOKE} Sleep quality was lower in the walking group.</s>", "Sleep.</s>"], WOKE),
+        (["Light walk improve rest and usual care.</s>", "Sleep.</s>"], "Daily walk improve rest and usual care."),
         (["Sleep improved in", "</s>"], None),
     ],
     ids=[
@@ -135,6 +138,8 @@ def test_an_unrelated_document_is_declined(ask):
         "half a word",
         "echo",
         "number in words",
+        "comparative",
+        "guessed subject",
         "nothing whole",
     ],
 )

@@ -18,6 +18,7 @@ from modeling_msg.training.rewards import Rewards
         ("Zinc not only shortened colds but eased them.", False, False),
         ("Further randomized studies are needed.", False, True),
         ("This link warrants further investigation.", False, True),
+        ("There is a need for high-quality randomised trials.", False, True),
         ("A larger dose was needed in this study.", False, False),
     ],
 )

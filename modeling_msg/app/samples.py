@@ -3,7 +3,7 @@
 SAMPLES = [
     (
         "Does a daily walk improve sleep quality in older adults with insomnia?",
-        "Insomnia is common in older adults, and sleeping pills raise their risk of falls. We tested whether a daily "
+        "Insomnia is common in older adults, and sedatives increase their risk of falls. We tested whether a daily "
         "walk improves sleep. In this randomized trial, 184 adults aged 65 or older with chronic insomnia were "
         "assigned to a 30-minute morning walk or to usual care for 12 weeks. Sleep was measured by wrist actigraphy "
         "and by a sleep quality questionnaire. Sleep quality improved significantly more in the walking group than in"

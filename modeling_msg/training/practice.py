@@ -21,8 +21,8 @@ from .rewards import Rewards
 
 _ATTEMPTS = 4
 _CHOICES, _TEMPERATURE = 8, 0.6  # near to what a search would write
-_LEAST_SPREAD = 0.03  # of one question's rewards, so that attempts which hardly differ teach little
-_REFERENCE_WEIGHT = 0.1  # the usual loss, which keeps the language sound
+_REWARD_SCALE = 0.1  # about the spread of one question's rewards
+_REFERENCE_WEIGHT = 0.15  # the usual loss; with less of it, ROUGE rises and the grammar decays
 _EXTRA_TOKENS = 32  # an attempt may be this much longer than the longest reference
 _ENOUGH_ENDED = 0.85  # the last few are cut short: waiting for them would double the cost
 
@@ -52,8 +52,7 @@ class PracticeTrainer(Seq2SeqTrainer):
         texts = self.processing_class.batch_decode(attempts.where(written, 0).tolist(), skip_special_tokens=True)
         groups = [texts[start : start + _ATTEMPTS] for start in range(0, len(texts), _ATTEMPTS)]
         rewards = torch.tensor([self.rewards(*pair, self.lexicon) for pair in zip(groups, records, strict=True)])
-        spread, mean = torch.std_mean(rewards, dim=1, keepdim=True)
-        advantages = ((rewards - mean) / (spread + _LEAST_SPREAD)).to(attempts.device)
+        advantages = (rewards - rewards.mean(dim=1, keepdim=True)).to(attempts.device) / _REWARD_SCALE
         weighted = advantages.view(-1, 1).expand_as(attempts)[written] * likelihoods.logsumexp(dim=-1)
         return _REFERENCE_WEIGHT * reference_loss - weighted.mean()
 

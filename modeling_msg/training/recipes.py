@@ -20,6 +20,8 @@ class Phase:
     diet: Diet = field(default_factory=Diet)
     rewards: Rewards | None = None  # with these it is self-critical
     rate_share: float = 1.0  # of the learning rate
+    warmup_share: float = 0.0  # of its updates
+    decay_share: float = 0.0
     max_batch_size: float = math.inf
 
 
@@ -34,8 +36,6 @@ class Recipe:
     num_beams: int
     phases: tuple[Phase, ...] = (Phase(1.0),)
     batch_size: int = 32
-    warmup_share: float = 0.0
-    decay_share: float = 0.0
     no_repeat_ngram_size: int = 0
     answer_words: tuple[int, int] | None = None  # None takes the limits from the training answers
 
@@ -75,18 +75,22 @@ RECIPES = {
         learning_rate=2e-3,
         fine_tuning_rate=1e-3,
         epochs=3,
-        warmup_share=0.02,
-        decay_share=0.7,
         max_grad_norm=1.0,
         phases=(
-            Phase(0.98, diet=Diet(question_repeats=2, denial_repeats=2, made_questions=0.3, varied=True)),
             Phase(
-                0.02,
+                0.9973,
+                diet=Diet(question_repeats=2, denial_repeats=2, made_questions=0.3, varied=True),
+                warmup_share=0.02,
+                decay_share=0.7,
+            ),
+            Phase(
+                0.0027,
                 {"dropout": 0.0},
                 Diet(question_repeats=4, denial_repeats=2, varied=True),
                 Rewards(),
-                rate_share=0.1,
-                max_batch_size=32,
+                rate_share=0.08,
+                warmup_share=0.12,
+                max_batch_size=16,
             ),
         ),
         num_beams=4,

@@ -15,7 +15,7 @@ class Rewards:
 
     false_claim: float = 0.15  # it starts with a claim, and the reference with a denial
     false_denial: float = 0.12  # the reverse
-    support: float = 0.05  # for the share of its terms that the source holds
+    support: float = 0.1  # for the share of its terms that the source holds
     fault: float = 0.1  # for filler, and for a stutter
     repeat: float = 0.015  # for each term that a sentence repeats
 
