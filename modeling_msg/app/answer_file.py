@@ -129,7 +129,11 @@ def _written(job: _Job, journal: Journal, suffix: str) -> Path:
     """The whole output, still in the journal's folder."""
     if suffix in _JSON_LINES:
         return journal.answers
-    write = {".csv": write_csv, ".xlsx": write_excel, ".html": partial(write_html, own_columns=len(job.layout.columns))}
+    write: dict[str, Callable[..., None]] = {
+        ".csv": write_csv,
+        ".xlsx": write_excel,
+        ".html": partial(write_html, own_columns=len(job.layout.columns)),
+    }
     journal.scratch.mkdir(exist_ok=True)
     write[suffix](job.layout.cells(job.read(), journal.rows()), path := journal.scratch / f"output{suffix}")
     return path

@@ -21,7 +21,7 @@ class MuonWithAdamW(torch.optim.Optimizer):
             self.parts.append(torch.optim.Muon(list(inner), rate, weight_decay, adjust_lr_fn="match_rms_adamw"))
         super().__init__([group for part in self.parts for group in part.param_groups], {})
 
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         # Loading a checkpoint replaces the groups and the state, so the parts are handed them each time.
         for part, group in zip(self.parts, self.param_groups, strict=True):
             part.param_groups, part.state = [group], self.state
