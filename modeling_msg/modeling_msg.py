@@ -15,7 +15,8 @@ from transformers.utils import ModelOutput, can_return_tuple
 from configuration_msg import MSGConfig
 
 from .msg_backbone import LSTMBackbone
-from .msg_decoder import GatedSelectiveGenerator, MSGCache, Step
+from .msg_cache import MSGCache
+from .msg_decoder import GatedSelectiveGenerator, Step
 from .msg_encoder import CoAttention, MeanPooling, MSGEncoder, MSGEncoderOutput, WordMatch
 from .msg_export import read_card, write_card, write_code
 from .msg_generation import MSGGenerationMixin

@@ -1,11 +1,10 @@
 """The gated selective generator's step (Section 3.3, Eq. 19-26 and 31), for teacher forcing and search alike.
 
-A batch of documents has one or more rows each: one under teacher forcing, one per beam in search. A "query" is one
-step of one row, so (row, step, ...) reshapes to (batch, query, ...) and back.
+`msg_cache.py` says how rows, steps and queries relate.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -14,70 +13,10 @@ from torch.nn import functional
 from configuration_msg import MSGConfig
 
 from .msg_attention import AdditiveScorer, DotScorer, SpanContinuation
-from .msg_backbone import LSTMBackbone, LSTMCache
+from .msg_backbone import LSTMBackbone
+from .msg_cache import MSGCache, ViewMemory
 from .msg_encoder import MSGEncoderOutput
-from .msg_projection import Projections, readied
-
-
-@dataclass
-class ViewMemory:
-    """What attention reads of the question or of the document, prepared once."""
-
-    states: Tensor  # (batch, word, width)
-    keys: Tensor  # (batch, word, size)
-    ids: Tensor  # (batch, word)
-    padding: Tensor  # (batch, 1, word): 0 at a word, -inf elsewhere
-    preceding: Tensor  # (batch, 1, 2, word): the folded ids one and two places back
-
-    def select(self, documents: Tensor) -> "ViewMemory":
-        kept = ViewMemory(*(getattr(self, field.name).index_select(0, documents) for field in fields(self)))
-        if self.keys is self.states:
-            kept.keys = kept.states
-        return kept
-
-
-@dataclass
-class MSGCache:
-    """The decoder between two steps. `reorder_cache` and `get_seq_length` are what the stock loops call."""
-
-    # Readied weights:
-    project_states: Projections
-    feed_forward: Projections | None
-    project_features: Projections
-    vocabulary_head: Callable[[Tensor], Tensor]
-    # One entry per document:
-    question: ViewMemory
-    document: ViewMemory
-    sentence_keys: Tensor  # (batch, sentence, size)
-    sentence_padding: Tensor  # (batch, 1, sentence)
-    sentence_index: Tensor  # (batch, 1, document word)
-    # One entry per row:
-    backbone: LSTMCache
-    last_token: Tensor  # (row, 1), folded
-    question_coverage: Tensor | None  # (row, word)
-    document_coverage: Tensor | None
-    length: int = 0
-
-    is_compileable = False
-
-    def get_seq_length(self, layer_idx: int = 0) -> int:
-        return self.length
-
-    def reorder_cache(self, rows: Tensor) -> None:
-        """Continue from these rows: equally many for each document, in the documents' order."""
-        rows = rows.to(self.last_token.device)
-        self.backbone = self.backbone.select(rows)
-        self.last_token = self.last_token.index_select(0, rows)
-        if self.question_coverage is not None:
-            self.question_coverage = self.question_coverage.index_select(0, rows)
-        if self.document_coverage is not None:
-            self.document_coverage = self.document_coverage.index_select(0, rows)
-
-    def keep_documents(self, documents: Tensor) -> None:
-        """Drop the other documents' memory. `reorder_cache` drops their rows."""
-        self.question, self.document = self.question.select(documents), self.document.select(documents)
-        self.sentence_keys, self.sentence_padding = self.sentence_keys[documents], self.sentence_padding[documents]
-        self.sentence_index = self.sentence_index[documents]
+from .msg_projection import readied
 
 
 @dataclass
@@ -216,18 +155,14 @@ class GatedSelectiveGenerator(nn.Module):
             sentence_padding=_log_mask(encoded.sentence_mask),
             sentence_index=encoded.sentence_index[:, None],
             backbone=backbone.start(encoded.summary),
-            last_token=torch.full_like(question.padding[:, 0, :1], -2),  # matches nothing
             question_coverage=self.question_attention.first_coverage(question),
             document_coverage=self.document_attention.first_coverage(document),
         )
 
     def forward(self, states: Tensor, folded_tokens: Tensor, cache: MSGCache) -> Step:
         """Take (row, step, hidden size) and the tokens that led to them, (row, step). Advances the cache."""
-        question, document, batch = cache.question, cache.document, len(cache.sentence_keys)
-        history = torch.cat([cache.last_token, folded_tokens], dim=1)
-        written = history.unfold(1, 2, 1).flip(-1).reshape(batch, -1, 2, 1)
-        cache.last_token, cache.length = history[:, -1:], cache.length + states.shape[1]
-        states = states.reshape(batch, -1, states.shape[-1])
+        question, document, written = cache.question, cache.document, cache.advance(folded_tokens)
+        states = states.reshape(len(written), -1, states.shape[-1])
         for_gate, *for_words = cache.project_states(states)
         for_question, for_document = for_words[: len(for_words) // 2], for_words[len(for_words) // 2 :]
 

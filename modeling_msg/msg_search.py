@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from transformers import GenerationConfig
 
-from .msg_decoder import MSGCache
+from .msg_cache import DecoderCache
 from .msg_numbers import SourceNumbers
 
 # The options of GenerationConfig that this search honours.
@@ -47,8 +47,8 @@ class _Finished:
 
 
 def search(
-    next_probabilities: Callable[[Tensor, MSGCache], Tensor],
-    cache: MSGCache,
+    next_probabilities: Callable[[Tensor, DecoderCache], Tensor],
+    cache: DecoderCache,
     options: GenerationConfig,
     numbers: SourceNumbers | None,
 ) -> Tensor:
@@ -57,7 +57,7 @@ def search(
     max_length = options.max_length if options.max_new_tokens is None else options.max_new_tokens + 1
     min_length = options.min_length if options.min_new_tokens is None else options.min_new_tokens + 1
     early_stopping = True if beams == 1 else options.early_stopping  # which makes one beam a greedy search
-    batch, device = len(cache.sentence_keys), cache.sentence_keys.device
+    batch, device = len(cache.document.ids), cache.document.ids.device
     # Asking which documents are done makes a GPU wait, so there it is asked less often.
     ask_every = 1 if device.type == "cpu" else 16
 

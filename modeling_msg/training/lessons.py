@@ -37,6 +37,15 @@ class Diet:
 
         return [record for record in records for _ in range(repeats(record))]
 
+    def example(self, record: Record, epoch: list[Record], rng: Random) -> Record:
+        """What the model is shown of one of the epoch's records."""
+        question, document, answer = record["question"], record["context"], record["answer"]
+        if rng.random() < self.made_questions:
+            question = question_for(split_sentences(answer)[0], rng) or question
+        if self.varied:
+            question, document = _as_typed(question, rng), _as_pasted(document, answer, epoch, rng)
+        return {"question": question, "context": document, "answer": answer}
+
 
 class Lessons(Dataset):
     """All of a phase's examples, in order. Each depends only on the seed and its place, so a run resumes exactly."""
@@ -49,7 +58,7 @@ class Lessons(Dataset):
             drawn += rng.sample(range(len(epoch)), len(epoch))
         del drawn[steps * batch_size :]
         # Like lengths share a batch, by the answer's first: only the decoder pays much for padding.
-        lengths = [(len(record["answer"]) // 80, len(record["context"])) for record in epoch]
+        lengths = {number: (len(epoch[number]["answer"]) // 80, len(epoch[number]["context"])) for number in set(drawn)}
         window, self.order = batch_size * max(1, min(_SORTED_BATCHES, len(epoch) // batch_size)), list[int]()
         for start in range(0, len(drawn), window):
             alike = sorted(drawn[start : start + window], key=lengths.__getitem__)
@@ -60,22 +69,17 @@ class Lessons(Dataset):
         return len(self.order)
 
     def __getitem__(self, place: int) -> Record:
-        rng, record = Random(f"{self.seed} {place}"), self.epoch[self.order[place]]
-        question, document, answer = record["question"], record["context"], record["answer"]
-        if rng.random() < self.diet.made_questions:
-            question = question_for(split_sentences(answer)[0], rng) or question
-        if self.diet.varied:
-            question, document = _as_typed(question, rng), self._as_pasted(document, answer, rng)
-        return {"question": question, "context": document, "answer": answer}
+        return self.diet.example(self.epoch[self.order[place]], self.epoch, Random(f"{self.seed} {place}"))
 
-    def _as_pasted(self, document: str, answer: str, rng: Random) -> str:
-        """With its conclusion, or with a neighbour's sentence that passage selection let in."""
-        if rng.random() < _ANSWER_INCLUDED:
-            document = f"{document} {answer}"
-        if rng.random() < _STRAY_SENTENCES:
-            other = split_sentences(rng.choice(self.epoch)["context"])
-            document = rng.choice([f"{other[-1]} {document}", f"{document} {other[0]}"])
-        return document
+
+def _as_pasted(document: str, answer: str, epoch: list[Record], rng: Random) -> str:
+    """With its conclusion, or with a neighbour's sentence that passage selection let in."""
+    if rng.random() < _ANSWER_INCLUDED:
+        document = f"{document} {answer}"
+    if rng.random() < _STRAY_SENTENCES:
+        other = split_sentences(rng.choice(epoch)["context"])
+        document = rng.choice([f"{other[-1]} {document}", f"{document} {other[0]}"])
+    return document
 
 
 def _as_typed(question: str, rng: Random) -> str:

@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
 from ..data.columns import Record
 
 
@@ -30,10 +32,14 @@ class Options:
 
     def definition(self, records: Iterable[Record]) -> dict[str, Any]:
         """What must stay the same for a run to resume: the records count, not the place that they were read from."""
-        digest = hashlib.sha256()
-        for record in records:
-            digest.update(json.dumps(record).encode())
-        return {**asdict(self), "validation": None, "split": None, "columns": None, "data": digest.hexdigest()}
+        return {**asdict(self), "validation": None, "split": None, "columns": None, "data": digest(records)}
+
+
+def digest(records: Iterable[Record]) -> str:
+    hashed = hashlib.sha256()
+    for record in records:
+        hashed.update(json.dumps(record).encode())
+    return hashed.hexdigest()
 
 
 class RunFolder:
@@ -44,6 +50,10 @@ class RunFolder:
         self.work = output / "checkpoints"
         self.start = self.work / "start"
         self._options, self._finished = self.work / "options.json", self.work / "finished"
+
+    def save_start(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+        model.save_pretrained(self.start)
+        tokenizer.save_pretrained(self.start)
 
     def is_prepared(self) -> bool:
         return self._options.exists()

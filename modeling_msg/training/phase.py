@@ -1,4 +1,4 @@
-"""One phase of a recipe under the stock `Seq2SeqTrainer`."""
+"""A recipe's phases, each under the stock `Seq2SeqTrainer`."""
 
 import math
 from functools import partial
@@ -7,7 +7,14 @@ from typing import Any
 
 import torch
 from accelerate import PartialState
-from transformers import ProgressCallback, Seq2SeqTrainer, Seq2SeqTrainingArguments, TrainerCallback, set_seed
+from transformers import (
+    AutoTokenizer,
+    ProgressCallback,
+    Seq2SeqTrainer,
+    Seq2SeqTrainingArguments,
+    TrainerCallback,
+    set_seed,
+)
 from transformers.utils import is_torch_tf32_available
 
 from configuration_msg import MSGConfig
@@ -20,12 +27,31 @@ from .examples import collate
 from .lessons import Lessons
 from .options import Options, RunFolder
 from .practice import PracticeTrainer
-from .recipes import RECIPES
+from .recipes import Recipe
 
 _MAX_LOADERS = 8  # processes that tokenize for a GPU
 
 
-def train_phase(
+def train_phases(
+    recipe: Recipe,
+    options: Options,
+    run: RunFolder,
+    training: list[Record],
+    validation: list[Record],
+    save_steps: int,
+) -> MSGForQuestionSummarization:
+    """Take the model in `run.start` through each phase that it has not been through yet."""
+    reader = PassageReader(AutoTokenizer.from_pretrained(run.start), MSGConfig.from_pretrained(run.start))
+    weights = run.start
+    for number in range(1, len(recipe.phases) + 1):
+        weights = _train_phase(recipe, number, weights, options, run, reader, training, validation, save_steps)
+    model = recipe.model_class.from_pretrained(weights, config=reader.config)
+    model.generation_config.update(num_beams=recipe.num_beams, no_repeat_ngram_size=recipe.no_repeat_ngram_size)
+    return model
+
+
+def _train_phase(
+    recipe: Recipe,
     number: int,
     weights: Path,
     options: Options,
@@ -36,7 +62,7 @@ def train_phase(
     save_steps: int,
 ) -> Path:
     """Train on from `weights`, or from where this phase stopped. Returns the phase's last checkpoint."""
-    recipe, state = RECIPES[options.recipe], PartialState()
+    state = PartialState()
     phase, usual_size = recipe.phases[number - 1], options.batch_size or recipe.batch_size
     batch_size = int(min(usual_size, phase.max_batch_size))
     all_steps = options.max_steps or (options.epochs or recipe.epochs) * math.ceil(len(training) / usual_size)
@@ -47,7 +73,7 @@ def train_phase(
 
     set_seed(options.seed)
     config = MSGConfig.from_pretrained(run.start, **phase.config)
-    model = MSGForQuestionSummarization.from_pretrained(weights, config=config)
+    model = recipe.model_class.from_pretrained(weights, config=config)
     rate = options.learning_rate or (recipe.fine_tuning_rate if options.model else recipe.learning_rate)
     on_cpu = state.device.type == "cpu"
     arguments = Seq2SeqTrainingArguments(

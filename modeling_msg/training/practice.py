@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from transformers import Seq2SeqTrainer
 
 from ..modeling_msg import MSGForQuestionSummarization
-from ..msg_decoder import MSGCache
+from ..msg_cache import MSGCache
 from ..msg_encoder import MSGEncoderOutput
 from ..msg_loss import IGNORED_LABEL
 from ..msg_mixture import FLOOR, probabilities, view_log_likelihoods
@@ -67,7 +67,9 @@ def _start(model: MSGForQuestionSummarization, encoded: MSGEncoderOutput) -> MSG
 def _write(model: MSGForQuestionSummarization, encoded: MSGEncoderOutput, max_length: int) -> Tensor:
     """Sampled answers as labels, (batch * attempts, step). Unlike the stock loop's, they share their document."""
     cache, end = _start(model, encoded), model.config.eos_token_id
-    sequences = torch.full_like(cache.last_token, model.config.decoder_start_token_id, dtype=torch.long)
+    sequences = encoded.document_ids.new_full(
+        (len(encoded.summary) * _ATTEMPTS, 1), model.config.decoder_start_token_id
+    )
     while sequences.shape[1] <= max_length and (sequences == end).any(dim=1).float().mean() < _ENOUGH_ENDED:
         scores = probabilities(model.step(sequences[:, -1:], cache)).flatten(0, 1)
         ban_repeats(scores, sequences, 3)

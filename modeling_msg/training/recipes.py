@@ -38,6 +38,7 @@ class Recipe:
     batch_size: int = 32
     no_repeat_ngram_size: int = 0
     answer_words: tuple[int, int] | None = None  # None takes the limits from the training answers
+    model_class: type[MSGForQuestionSummarization] = MSGForQuestionSummarization
 
 
 RECIPES = {

@@ -22,7 +22,7 @@ from .calibration import calibrate
 from .embeddings import start_embeddings
 from .examples import count_shortened, usable_records
 from .options import Options, RunFolder
-from .phase import train_phase
+from .phase import train_phases
 from .recipes import RECIPES, Recipe
 
 logger = logging.getLogger(__name__)
@@ -63,13 +63,8 @@ def train(options: Options, output: Path, resume: bool = False, save_steps: int 
         notes = "".join(f"; {count:,} {what}" for what, count in counts.items() if count)
         logger.info(f"{len(training):,} records to train on and {len(validation):,} to validate on{notes}.")
 
-    weights = run.start
-    for number in range(1, len(recipe.phases) + 1):
-        weights = train_phase(number, weights, options, run, reader, training, validation, save_steps)
-
+    model = train_phases(recipe, options, run, training, validation, save_steps)
     if state.is_main_process:
-        model = MSGForQuestionSummarization.from_pretrained(weights, config=reader.config)
-        model.generation_config.update(num_beams=recipe.num_beams, no_repeat_ngram_size=recipe.no_repeat_ngram_size)
         calibrate(model, tokenizer, validation, recipe.answer_words)
         model.config.update(
             {name: value for name, value in options.settings.items() if name.startswith(("min_", "allow_"))}
@@ -152,5 +147,4 @@ def _prepare(options: Options, config: MSGConfig, training: list[Record], run: R
         model.read_spellings(tokenizer)
         if options.embeddings:
             start_embeddings(model, tokenizer, options.embeddings)
-    model.save_pretrained(run.start)
-    tokenizer.save_pretrained(run.start)
+    run.save_start(model, tokenizer)

@@ -1,0 +1,54 @@
+"""Run the paper's experiments, and write their tables and plots. Run it again to resume."""
+
+import argparse
+import json
+from pathlib import Path
+
+from .budgets import FULL, SMALL
+from .corpora import read_corpus
+from .experiments import Experiments
+from .systems import NAMES
+
+_RECORDS = "a folder of splits, a file or a Hub dataset, as for `msgqa train`"
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="python -m examples.paper", description=__doc__)
+    parser.add_argument("--pubmed", metavar="RECORDS", help=_RECORDS)
+    parser.add_argument("--wikihow", metavar="RECORDS", help=_RECORDS)
+    parser.add_argument("--output", type=Path, required=True, help="a folder for checkpoints, answers and results")
+    parser.add_argument("--embeddings", help="a GloVe-format file, or a BERT-like model's folder or Hub id")
+    parser.add_argument("--full", action="store_true", help="the paper's sizes and recipe, on whole documents")
+    parser.add_argument(
+        "--only", nargs="+", choices=NAMES, metavar="NAME", help="these systems, named as in the tables"
+    )
+    arguments = parser.parse_args(argv)
+    sources = {
+        name: source for name, source in (("PubMed", arguments.pubmed), ("WikiHow", arguments.wikihow)) if source
+    }
+    if not sources:
+        parser.error("give --pubmed, --wikihow or both")
+
+    budget = FULL if arguments.full else SMALL
+    try:
+        for name, source in sources.items():
+            corpus = read_corpus(name, source, budget)
+            _claim(arguments.output / "runs" / f"{name}.json", corpus.digest(), arguments)
+            Experiments(corpus, budget, arguments.embeddings, arguments.output).run(arguments.only)
+    except (ValueError, OSError) as error:
+        parser.exit(1, f"{error}\n")
+
+
+def _claim(path: Path, records: str, arguments: argparse.Namespace) -> None:
+    """Results that were made differently must not share a table."""
+    definition = {"records": records, "--full": arguments.full, "--embeddings": arguments.embeddings}
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(definition), encoding="utf-8")
+    for name, began in json.loads(path.read_text(encoding="utf-8")).items():
+        if began != definition[name]:
+            raise ValueError(f"The work in {arguments.output} began with other {name}. Choose another --output.")
+
+
+if __name__ == "__main__":
+    main()
