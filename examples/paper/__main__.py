@@ -7,6 +7,7 @@ from pathlib import Path
 from .budgets import FULL, SMALL
 from .corpora import read_corpus
 from .experiments import Experiments
+from .report import write_report
 from .systems import NAMES
 
 _RECORDS = "a folder of splits, a file or a Hub dataset, as for `msgqa train`"
@@ -35,6 +36,8 @@ def main(argv: list[str] | None = None) -> None:
             corpus = read_corpus(name, source, budget)
             _claim(arguments.output / "runs" / f"{name}.json", corpus.digest(), arguments)
             Experiments(corpus, budget, arguments.embeddings, arguments.output).run(arguments.only)
+        write_report(arguments.output / "results", page := arguments.output / "report.md")
+        print(f"The tables and plots are in {page}.")
     except (ValueError, OSError) as error:
         parser.exit(1, f"{error}\n")
 

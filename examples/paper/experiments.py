@@ -30,9 +30,7 @@ from .budgets import Budget
 from .case import CASE
 from .corpora import Corpus
 from .measures import hop_places, scores, write_answers
-from .systems import BASELINES, COVERAGES, SYSTEMS, UNCHANGED, System, file_name
-
-Result = dict[str, Any]
+from .systems import BASELINES, COVERAGES, SYSTEMS, UNCHANGED, Result, System, file_name
 
 _SAVE_STEPS = 500
 _VALIDATED = 128  # records for the loss that training logs, and for the answers' tokens per word
@@ -98,9 +96,12 @@ class Experiments:
         return self._scored(name, _extracted(name, self.corpus.test))
 
     def _compete(self, system: System) -> Result:
-        bonus, began = self._needs_bonus, time.monotonic()
+        bonus, began = self._needs_bonus, time.process_time()
         model = self._train(system, bonus, file_name(system.name))
-        return {"minutes": (time.monotonic() - began) / 60, **self._measured(system.name, model, self._tokenizer)}
+        return {
+            "cpu_minutes": (time.process_time() - began) / 60,
+            **self._measured(system.name, model, self._tokenizer),
+        }
 
     def _unchanged(self) -> Result:
         """As `msgqa train --recipe paper` would, with a tokenizer of its own."""

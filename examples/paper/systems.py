@@ -10,6 +10,8 @@ from modeling_msg.training.lessons import Diet
 from .baselines import PGN, QPGN, QS, S2SA, S2SMT, SD2, Baseline
 from .tasks import MultiTaskDiet
 
+Result = dict[str, Any]  # what was measured of a system, as its file has it
+
 MSG = "MSG (3-Hop)"
 WITH_ADDITIONS, UNCHANGED, ORIGINAL_COVERAGE = "MSG with our additions", "MSGConfig()", "original coverage"
 

@@ -1,0 +1,38 @@
+"""What the paper reports (Deng, Zhang and Lam, EMNLP 2020): ROUGE-1, 2 and L. Table 4 has no ROUGE-2."""
+
+REPORTED: dict[str, dict[str, tuple[float, float | None, float]]] = {
+    "PubMed": {
+        "LEAD3": (30.9, 9.8, 21.2),
+        "MMR": (30.1, 9.0, 24.4),
+        "S2SA": (32.4, 11.0, 27.3),
+        "PGN": (32.9, 11.5, 28.1),
+        "SD2": (32.3, 10.5, 26.0),
+        "QS": (32.6, 11.1, 26.7),
+        "S2S-MT": (33.2, 12.2, 27.8),
+        "QPGN": (34.2, 12.8, 28.7),
+        "MSG (1-Hop)": (36.5, 14.4, 30.0),
+        "MSG (2-Hop)": (37.0, 14.7, 30.4),
+        "MSG (3-Hop)": (37.2, 14.8, 30.2),
+        "- multi-hop inference": (35.7, None, 29.2),
+        "- hops aggregation": (37.0, None, 30.1),
+        "- hops attention": (37.0, None, 30.1),
+        "- MAR unit": (36.8, None, 30.0),
+        "- co-attention": (37.0, None, 30.1),
+        "- gated attention": (36.6, None, 29.8),
+        "- question pointer": (35.5, None, 29.1),
+        "- MVC loss": (35.9, None, 29.3),
+    },
+    "WikiHow": {
+        "LEAD3": (26.0, 7.2, 24.3),
+        "MMR": (26.8, 6.1, 23.6),
+        "S2SA": (22.0, 6.3, 20.9),
+        "PGN": (28.5, 9.2, 26.5),
+        "SD2": (27.7, 7.9, 25.8),
+        "QS": (28.8, 9.9, 27.6),
+        "S2S-MT": (28.6, 9.6, 27.5),
+        "QPGN": (28.8, 9.7, 27.7),
+        "MSG (1-Hop)": (30.0, 10.2, 29.0),
+        "MSG (2-Hop)": (30.2, 10.3, 29.1),
+        "MSG (3-Hop)": (30.5, 10.5, 29.3),
+    },
+}
