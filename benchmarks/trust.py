@@ -29,6 +29,11 @@ TOPICS = {
     "Is vitamin D good for you?": ("vitamin d",),
     "How can recovery after a stroke be improved?": ("stroke", "rehabilitation|recovery"),
     "What puts teenagers at risk of suicide?": ("suicid", "adolescen|youth"),
+    "Does losing weight help the knees?": ("knee", "weight|obes|body mass"),
+    "What can be done about chronic back pain?": ("low back pain",),
+    "Is coffee bad for you?": ("coffee|caffeine",),
+    "How does lack of sleep affect students?": ("sleep", "student"),
+    "Which treatments slow down dementia?": ("dementia|alzheimer", "treat|therap"),
 }
 METHODS_QUESTIONS = ["How was the study done?", "What methods were used?", "How many participants were included?"]
 

@@ -10,7 +10,7 @@ from transformers import PreTrainedConfig
 from transformers.utils import TRANSFORMERS_DYNAMIC_MODULE_NAME
 
 VIEWS = ("question", "document")
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # What Transformers needs in `config.json` to load a checkpoint on a machine without this package.
 _REMOTE_CODE = {
@@ -39,7 +39,9 @@ _BOUNDS = {
     "feed_forward_size": (0, math.inf),
     "min_relevance": (0, 1),
     "min_support": (0, 1),
+    "min_phrase_support": (0, 1),
     "min_familiarity": (0, 1),
+    "min_denial_evidence": (0, 1),
 }
 
 
@@ -77,7 +79,11 @@ class MSGConfig(PreTrainedConfig):
         tie_word_embeddings: Addition: Eq. 27 shares the embeddings. Needs `output_size == embedding_size`.
         min_relevance: The pipeline declines a document whose relevance to the question is lower.
         min_support: The pipeline shows only sentences that have this share of their words in the source.
+        min_phrase_support: A sentence after the first also needs this share of its word pairs in the source, and may
+            bring no denial or advice of its own. 0 turns the check off.
         min_familiarity: The pipeline only quotes from a text that is less like those that the model knows.
+        min_denial_evidence: The pipeline shows a denial only if it drew this much on findings that deny too, and a
+            claim only if it drew less. It quotes in place of the others. 0 turns the check off.
         allow_echo: Whether an answer may only say the question again. If not, the pipeline adds a quoted finding.
         sentence_token_id: The token that the tokenizer puts between sentences.
         format_version: The checkpoint's format. One from a later release is refused.
@@ -118,7 +124,9 @@ class MSGConfig(PreTrainedConfig):
 
     min_relevance: float = 0.0
     min_support: float = 0.0
+    min_phrase_support: float = 0.0
     min_familiarity: float = 0.0
+    min_denial_evidence: float = 0.0
     allow_echo: bool = True
 
     bos_token_id: int = 0
@@ -134,7 +142,7 @@ class MSGConfig(PreTrainedConfig):
             raise ValueError(
                 f"`format_version` is {self.format_version!r}; this release reads up to {FORMAT_VERSION}. Upgrade it."
             )
-        self.format_version = FORMAT_VERSION  # the settings that format 1 lacks are off by default
+        self.format_version = FORMAT_VERSION  # the settings that earlier formats lack are off by default
         if not __name__.startswith(TRANSFORMERS_DYNAMIC_MODULE_NAME):
             # The package is installed, and these keys would only make Transformers ask for trust.
             kwargs = {name: value for name, value in kwargs.items() if name not in _REMOTE_CODE}

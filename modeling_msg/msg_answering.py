@@ -8,12 +8,12 @@ from transformers import PreTrainedTokenizerBase
 
 from .msg_batching import map_batches
 from .msg_choosing import BeamChooser
-from .msg_claims import asks_for_methods, is_echo
+from .msg_claims import asks_for_methods, denies, is_echo
 from .msg_evidence import Attribution, Evidence, WordView, attribute
 from .msg_loss import IGNORED_LABEL
-from .msg_passages import PassageReader, Reading
+from .msg_passages import PassageReader, Reading, tidy
 from .msg_precision import answering_precision
-from .msg_quoting import attribute_by_wording, backing
+from .msg_quoting import attribute_by_wording, backing, denying_share
 from .msg_search import COVERED_OPTIONS
 from .msg_source import pad_rows
 from .msg_terms import Lexicon
@@ -38,7 +38,9 @@ class AnswerOptions:
     num_evidence: int = 3
     min_relevance: float | None = None
     min_support: float | None = None
+    min_phrase_support: float | None = None
     min_familiarity: float | None = None
+    min_denial_evidence: float | None = None
     quote_only: bool = False
     return_views: bool = False
     precision: Literal["auto", "model"] = "auto"
@@ -74,20 +76,34 @@ class _Case:
     def sentences(self) -> list[str]:
         return [self.document[start:end] for start, end in self.reading.sentences]
 
+    def bears_out(self, claim: str, attribution: Attribution, min_denial_evidence: float) -> bool:
+        """Whether the claim is the document's own, or denies something just when its evidence does."""
+        if claim.casefold() in self.folded_source:
+            return True
+        return denies(claim) == (denying_share(self.sentences, attribution.sentence_scores) >= min_denial_evidence)
+
+    def show(self, generated: str, attribution: Attribution, num_evidence: int) -> None:
+        evidence = attribution.evidence(self.document, self.reading.sentences)
+        self.result.update({"answer": generated, "kind": "generated", "evidence": evidence[:num_evidence]})
+
     def back_up(self, attribution: Attribution) -> None:
         """Follow the answer with the document's own words for it."""
-        claim = self.result["answer"]
-        if quoted := backing(self.question, claim, self.sentences, attribution.sentence_scores):
-            self.result["answer"] = answer = " ".join([claim, *quoted.split()])
+        claim, sentences = self.result["answer"], self.sentences
+        if (number := backing(self.question, claim, sentences, attribution.sentence_scores)) is not None:
+            self.result["answer"] = answer = f"{claim} {tidy(sentences[number])}"
             if "views" in self.result:
                 self.result["views"].append(WordView(start=len(claim) + 1, end=len(answer), view="document"))
 
-    def answer(self, attribution: Attribution, num_evidence: int, generated: str | None = None) -> None:
-        """Without a generated text, the best sentence is quoted."""
+    def quote(self, attribution: Attribution, num_evidence: int, with_finding: bool = False) -> None:
+        """Answer with the best evidence sentence and, on request, a finding. Both then lead the evidence."""
+        sentences, scores = self.sentences, attribution.sentence_scores
+        quoted = [scores.index(max(scores))]
+        if with_finding and (number := backing(self.question, sentences[quoted[0]], sentences, scores)) is not None:
+            quoted.append(number)
+            attribution = attribution.favouring(quoted)
         evidence = attribution.evidence(self.document, self.reading.sentences)
-        self.result["answer"] = generated or " ".join(evidence[0]["text"].split())
-        self.result["kind"] = "generated" if generated else "quoted"
-        self.result["evidence"] = evidence[:num_evidence]
+        answer = " ".join(tidy(sentences[number]) for number in sorted(quoted))
+        self.result.update({"answer": answer, "kind": "quoted", "evidence": evidence[:num_evidence]})
 
 
 class Answerer:
@@ -109,7 +125,7 @@ class Answerer:
             if familiar and case.reading.input_ids and not asks_for_methods(case.question):
                 for_model.append(case)
             else:
-                case.answer(attribute_by_wording(case.question, case.sentences), options.num_evidence)
+                case.quote(attribute_by_wording(case.question, case.sentences), options.num_evidence)
         self._answer_in_batches(for_model, options)
         return [case.result for case in cases]
 
@@ -140,7 +156,7 @@ class Answerer:
         readings = self.reader.read(questions, documents)
         for question, document, reading in zip(questions, documents, readings, strict=True):
             text = " ".join(document[start:end] for start, end in reading.passages)
-            folded = (text if text.isprintable() else " ".join(text.split())).casefold()
+            folded = (text if text.isprintable() else tidy(text)).casefold()
             familiarity = self.lexicon.familiarity(question, text)
             result = Answer(
                 answer=DECLINED,
@@ -157,7 +173,8 @@ class Answerer:
         model, config = self.model, self.model.config
         stated = options.generation.get("generation_config") or model.generation_config
         beams = options.generation.get("num_beams") or stated.num_beams or model.generation_config.num_beams or 1
-        min_support = self._threshold("min_support", options)
+        supports = [self._threshold(name, options) for name in ("min_support", "min_phrase_support")]
+        denial_evidence = self._threshold("min_denial_evidence", options)
         ids = pad_rows([case.reading.input_ids for case in cases], config.pad_token_id)
         encoded = model.get_encoder()(ids, rounded=True)
         search = {**options.generation, "num_return_sequences": beams}
@@ -165,7 +182,7 @@ class Answerer:
         rows = found[:, 1:].unflatten(0, (len(cases), beams)).cpu().numpy()
         ranked = [[beam[beam != config.pad_token_id].tolist() for beam in own] for own in rows]
         chosen = [
-            None if options.quote_only else self.choose(own, case.question, case.folded_source, min_support)
+            None if options.quote_only else self.choose(own, case.question, case.folded_source, *supports)
             for case, own in zip(cases, ranked, strict=True)
         ]
         # Where no beam is shown, the best one still points at the sentence to quote.
@@ -174,10 +191,14 @@ class Answerer:
         attributions = attribute(model, encoded, labels, options.return_views)
 
         for case, tokens, attribution in zip(cases, chosen, attributions, strict=True):
-            text = self.tokenizer.decode(tokens, skip_special_tokens=True).strip() if tokens else None
-            case.answer(attribution, options.num_evidence, text)
-            if tokens and options.return_views:
+            claim = self.choose.first_sentence(tokens or [])
+            if not tokens or (denial_evidence and not case.bears_out(claim, attribution, denial_evidence)):
+                case.quote(attribution, options.num_evidence, bool(denial_evidence) and not options.quote_only)
+                continue
+            text = self.tokenizer.decode(tokens, skip_special_tokens=True).strip()
+            case.show(text, attribution, options.num_evidence)
+            if options.return_views:
                 case.result["views"] = attribution.word_views(tokens, self.tokenizer)
-            if text and not config.allow_echo and is_echo(text, case.question):
+            if not config.allow_echo and is_echo(text, case.question):
                 case.back_up(attribution)
         return [case.result for case in cases]

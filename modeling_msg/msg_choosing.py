@@ -1,14 +1,14 @@
 """Choose what to show of a document's beams: whole sentences that the source supports."""
 
 import re
-from itertools import compress, groupby
+from itertools import groupby, takewhile
 
 from transformers import PreTrainedTokenizerBase
 
 from configuration_msg import MSGConfig
 
-from .msg_claims import comparatives, is_filler, new_numbers, stutters
-from .msg_terms import Lexicon, holds, terms
+from .msg_claims import advice, circles, comparatives, denials, is_filler, new_numbers, stutters
+from .msg_terms import Lexicon, holds, phrase_support, terms
 
 _TELLING_LENGTH = 8  # one word this long places a phrase in the question, and a shorter one needs a second
 
@@ -18,30 +18,40 @@ class BeamChooser:
         self.tokenizer, self.config, self.lexicon = tokenizer, config, lexicon
 
     def __call__(
-        self, beams: list[list[int]], question: str, folded_source: str, min_support: float
+        self, beams: list[list[int]], question: str, folded_source: str, min_support: float, min_phrase_support: float
     ) -> list[int] | None:
         """The fit sentences of the best beam that starts with one, if there is such a beam."""
         for beam in beams:
-            sentences = [self._with_subject(own, question, folded_source) for own in self._whole_sentences(beam)]
-            fit = [self._is_fit(self._text(sentence), folded_source, min_support) for sentence in sentences]
-            if fit and fit[0]:
-                marker = self.config.sentence_token_id
-                return [token for sentence in compress(sentences, fit) for token in (marker, *sentence)][1:]
+            kept: list[int] = []
+            for sentence in self._whole_sentences(beam):
+                tokens, text = self._with_subject(sentence, question, folded_source)
+                if kept and min_phrase_support and _strays(text, folded_source, min_phrase_support):
+                    continue
+                if self._is_fit(text, folded_source, min_support):
+                    kept += [self.config.sentence_token_id, *tokens]
+                elif not kept:
+                    break
+            if kept:
+                return kept[1:]
         return None
 
-    def _with_subject(self, sentence: list[int], question: str, folded_source: str) -> list[int]:
+    def _with_subject(self, sentence: list[int], question: str, folded_source: str) -> tuple[list[int], str]:
         """A pointer cannot give a word its capital, so the model may guess: "Daily shift work" for "night shift work".
 
         A first word that the source lacks gives way to the one that the question has before the same words.
         """
-        first, *rest = self._text(sentence).split(" ")
+        first, *rest = (text := self._text(sentence)).split(" ")
         if len(rest) < 2 or all(holds(folded_source, term) for term in terms(first)) or not first.isalpha():
-            return sentence
+            return sentence, text
         following = rest[0] if len(rest[0]) >= _TELLING_LENGTH else f"{rest[0]} {rest[1]}"
         meant = re.search(rf"(?<= )([a-z][\w-]*) {re.escape(following)}\b", question)
         if not meant or not terms(meant[1]):
-            return sentence
-        return self.tokenizer.encode(" ".join([meant[1][0].upper() + meant[1][1:], *rest]), add_special_tokens=False)
+            return sentence, text
+        text = " ".join([meant[1][0].upper() + meant[1][1:], *rest])
+        return self.tokenizer.encode(text, add_special_tokens=False), text
+
+    def first_sentence(self, tokens: list[int]) -> str:
+        return self._text(list(takewhile(self.config.sentence_token_id.__ne__, tokens)))
 
     def _text(self, tokens: list[int]) -> str:
         return self.tokenizer.backend_tokenizer.decode(tokens)
@@ -58,9 +68,8 @@ class BeamChooser:
 
     def _is_fit(self, text: str, folded_source: str, min_support: float) -> bool:
         """It is supported, in real words, with no filler, stutter, comparative or number that the source lacks."""
-        faults = (
-            stutters(text) + comparatives(text) + ["\ufffd"] * ("\ufffd" in text) + [text.casefold()] * is_filler(text)
-        )
+        faults = [*stutters(text), *circles(text), *comparatives(text), *re.findall("\ufffd", text)]
+        faults += [text.casefold()] * is_filler(text)
         return (
             any(map(str.isalnum, text))
             and all(fault in folded_source for fault in faults)
@@ -68,3 +77,9 @@ class BeamChooser:
             and not any(self.lexicon.is_garbled(term, folded_source) for term in terms(text))
             and self.lexicon.support(text, folded_source) >= min_support
         )
+
+
+def _strays(text: str, folded_source: str, min_phrase_support: float) -> bool:
+    """After its conclusion a model pads, so what follows must keep to the source's phrases, denials and advice."""
+    invented = any(phrase not in folded_source for phrase in denials(text) + advice(text))
+    return invented or phrase_support(text, folded_source) < min_phrase_support

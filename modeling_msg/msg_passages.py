@@ -53,10 +53,10 @@ class PassageReader:
         """Whether the model can read this question whole, which must leave the document half of the room."""
         limit = self.config.max_source_tokens // 2
         # A token is at least a byte, so most questions need no tokenizing to pass.
-        return 2 * len(question.encode()) <= limit or len(self._encode([_tidy(question)])[0]) <= limit
+        return 2 * len(question.encode()) <= limit or len(self._encode([tidy(question)])[0]) <= limit
 
     def read(self, questions: Sequence[str], documents: Sequence[str]) -> list[Reading]:
-        encoded = self._encode([*map(_tidy, questions), *documents])
+        encoded = self._encode([*map(tidy, questions), *documents])
         pairs = zip(questions, documents, encoded[: len(questions)], encoded[len(questions) :], strict=True)
         return [self._read(question, document, asked.ids, encoding) for question, document, asked, encoding in pairs]
 
@@ -83,7 +83,7 @@ class PassageReader:
 
     def _choose(self, question: str, document: str, spans: list[Span], room: int, length: int) -> dict[int, list[int]]:
         """The tokens of as many of the most relevant sentences as there is room for, by sentence number."""
-        texts = [_tidy(document[start:stop]) for start, stop in spans]
+        texts = [tidy(document[start:stop]) for start, stop in spans]
         ranked: Sequence[int] = range(len(texts))
         if length > room:
             gaps = pairwise([(0, 0), *spans])
@@ -103,7 +103,7 @@ class PassageReader:
         return self.tokenizer(texts, **options).encodings if texts else []
 
 
-def _tidy(text: str) -> str:
+def tidy(text: str) -> str:
     return " ".join(text.split())
 
 

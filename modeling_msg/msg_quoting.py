@@ -1,14 +1,17 @@
-"""Choose the sentence to quote: in place of what the model was not trained to answer, or after a mere echo."""
+"""Choose what to quote: in place of what the model cannot answer or may have flipped, or after a mere echo."""
+
+import math
 
 import numpy as np
 
-from .msg_claims import asks_for_count, asks_for_methods, method_cues, reports_finding, states_aim
+from .msg_claims import asks_for_count, asks_for_methods, denies, method_cues, reports_finding, states_aim
 from .msg_evidence import Attribution
 from .msg_terms import question_terms, term_matches, terms
 
 # What a sentence gets, where holding all of the question's terms gives 1.
-_FOR_LEADING, _FOR_A_FINDING, _FOR_A_METHOD_CUE = 0.5, 0.2, 0.4
+_FOR_LEADING, _FOR_A_FINDING, _FOR_A_METHOD_CUE, _FOR_A_SIGN = 0.5, 0.2, 0.4, 0.3
 _METHODS_PLACE, _METHODS_SPREAD = 0.35, 0.25  # where in an abstract they stand, from 0 to 1
+_RESULTS_PLACE = 0.4  # findings come no earlier
 _REPEATED = 0.75  # a sentence with this share of its terms in the answer adds nothing
 _FULL_WORDS = 20  # a shorter sentence, such as a heading, counts for less
 
@@ -31,18 +34,26 @@ def attribute_by_wording(question: str, sentences: list[str]) -> Attribution:
     return Attribution((scores / scores.sum()).tolist(), [0] * len(sentences), {})
 
 
-def backing(question: str, answer: str, sentences: list[str], drawn_on: list[float]) -> str | None:
-    """A sentence that the answer drew on and does not repeat: about the question, no aim, and easy to read."""
+def denying_share(sentences: list[str], drawn_on: list[float]) -> float:
+    """How much an answer drew on findings that deny something. The opening's "little is known" is no finding."""
+    first = math.ceil(_RESULTS_PLACE * (len(sentences) - 1))
+    return sum(score for text, score in zip(sentences[first:], drawn_on[first:], strict=True) if denies(text))
+
+
+def backing(question: str, answer: str, sentences: list[str], drawn_on: list[float]) -> int | None:
+    """The number of a sentence that `answer` does not repeat: a finding on the question, drawn on and easy to read."""
     held, said = term_matches(question_terms(question), sentences), set(terms(answer))
 
     def score(number: int) -> float:
         text = sentences[number]
-        awkward = 4 * sum(map(str.isdigit, text)) / len(text) + 0.01 * max(0, text.count(" ") - _FULL_WORDS)
+        awkward = 2 * sum(map(str.isdigit, text)) / len(text) + 0.005 * max(0, text.count(" ") - _FULL_WORDS)
         on_topic = held[number].sum() / max(1, held.shape[1])
-        return drawn_on[number] ** 0.5 + (on_topic + reports_finding(text)) / 2 - states_aim(text) - awkward
+        signs = (reports_finding(text) or denies(text)) - max(0, method_cues(text, with_count=False))
+        late = min(1, number / len(sentences) / (_RESULTS_PLACE + 0.15))
+        return drawn_on[number] ** 0.5 / 2 + on_topic + _FOR_A_SIGN * signs + late - states_aim(text) - awkward
 
     for number in sorted(range(len(sentences)), key=score, reverse=True):
         own = terms(sentences[number])
         if sum(term in said for term in own) < _REPEATED * len(own):
-            return sentences[number]
+            return number
     return None

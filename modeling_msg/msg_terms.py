@@ -2,6 +2,7 @@
 
 import math
 import re
+from itertools import pairwise
 
 import numpy as np
 from transformers import PreTrainedTokenizerBase
@@ -27,17 +28,37 @@ _FRAMING_WORDS = frozenset(
         participated population recruited researchers result results sample say show size study summarise summarize
         summary took use used
 
-        affect affects after associated bad benefit benefits best better between cause causes effect effective effects
-        get good help helpful helps impact important improve improves increase increases know known make makes matter
-        more most much need patients people possible reduce reduces related role take useful way ways work works
-        worth""",
+        affect affected affects after associated bad become becomes benefit benefits best better between cause caused
+        causes come comes effect effective effects get gets give given gives go goes good happen happens help helped
+        helpful helps impact important improve improved improves increase increased increases keep keeps know known make
+        makes matter more most much need needed needs patients people possible put puts reduce reduced reduces related
+        role take takes up useful way ways work works worth""",
     )
 )
+# A question's everyday word, and the one that a study would have for it.
+_CLINICAL_WORDS = {
+    everyday: clinical
+    for clinical, words in {
+        "adolescent": "teen teens teenage teenager teenagers",
+        "cardiac": "heart",
+        "child": "kid kids",
+        "drug": "medicine medicines medication medications pill pills",
+        "infant": "baby babies",
+        "mortality": "death deaths die dying",
+        "older": "elderly seniors",
+        "physician": "doctor doctors",
+        "renal": "kidney kidneys",
+        "surgery": "operation operations",
+        "vaccine": "jab jabs shot shots",
+    }.items()
+    for everyday in words.split()
+}
 _ASKING_SENTENCE = re.compile(r"(?<![^.!?\n])[^.!?\n]*+\?")
 _SHORT_WORD, _LONG_WORD = re.compile(r" ([a-z]{2,6})\b"), re.compile(r" ([a-z]{7,})\b")
 _TITLE_WEIGHT = 40  # the weight of a long title's terms
 # So many signs of the domain are assumed, or a rare word or two would condemn a short text.
 _ASSUMED_IN_QUESTION, _ASSUMED_IN_DOCUMENT = 25, 10
+_HOW_TO, _FOR_A_HOW_TO = re.compile(r"\s*how (?:to|(?:do|can|should) (?:I|you))\b", re.IGNORECASE), 15
 
 
 def terms(text: str) -> list[str]:
@@ -84,6 +105,16 @@ def holds(folded_text: str, term: str) -> bool:
     return False
 
 
+def phrase_support(text: str, folded_source: str) -> float:
+    """The share of a text's pairs of neighbouring words that its source holds."""
+    pairs = list(pairwise(text.casefold().rstrip(".").split()))
+    return sum(f"{one} {other}" in folded_source for one, other in pairs) / max(1, len(pairs))
+
+
+def _means(folded_text: str, term: str) -> bool:
+    return holds(folded_text, term) or (term in _CLINICAL_WORDS and holds(folded_text, _CLINICAL_WORDS[term]))
+
+
 def _stems(word: str) -> set[str]:
     return {word, *(word.removesuffix(ending) for ending in _ENDINGS)}
 
@@ -118,11 +149,13 @@ class Lexicon:
         """How much the less familiar of the two reads like the texts that the tokenizer was trained on, from 0 to 1.
 
         A long word that is one token ("patients") speaks for it, and a short word that is not ("your") against it.
+        So does a request for instructions.
         """
         shares = []
         for text, assumed in ((question, _ASSUMED_IN_QUESTION), (document, _ASSUMED_IN_DOCUMENT)):
             known = assumed + sum(map(self._words.__contains__, _LONG_WORD.findall(text)))
-            shares.append(known / (known + sum(word not in self._words for word in _SHORT_WORD.findall(text))))
+            unknown = sum(word not in self._words for word in _SHORT_WORD.findall(text))
+            shares.append(known / (known + unknown + _FOR_A_HOW_TO * bool(_HOW_TO.match(text))))
         return min(shares)
 
     def is_garbled(self, term: str, folded_source: str) -> bool:
@@ -136,7 +169,7 @@ class Lexicon:
     def _weigh(self, wanted: list[str], folded_text: str) -> tuple[float, float]:
         """The weight of the terms that the text holds, and of them all."""
         weights = {term: self._rarity(term) for term in wanted}
-        return sum(weight for term, weight in weights.items() if holds(folded_text, term)), sum(weights.values())
+        return sum(weight for term, weight in weights.items() if _means(folded_text, term)), sum(weights.values())
 
     def _rarity(self, term: str) -> float:
         # The first 256 ids are bytes. A word of several tokens is rarer than every word of one.

@@ -36,7 +36,7 @@ def test_defaults_are_the_papers():
         {"copy_views": []},
         {"tie_word_embeddings": True},
         {"pad_token_id": 50_000},
-        {"format_version": 3},
+        {"format_version": 4},
     ],
     ids=str,
 )

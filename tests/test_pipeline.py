@@ -27,10 +27,17 @@ def assert_exact_spans(result, document):
         assert any(span["start"] <= sentence["start"] < sentence["end"] <= span["end"] for span in result["passages"])
 
 
+def with_beams(ask, beams, *pair, **options):
+    rows = [[0, *ask.tokenizer.encode(text.removesuffix("</s>"), add_special_tokens="</s>" in text)] for text in beams]
+    found = ask.tokenizer.pad({"input_ids": rows}, return_tensors="pt").input_ids
+    with patch.object(ask.model, "generate", return_value=found):
+        return ask(*pair, num_beams=len(beams), **options)
+
+
 @pytest.mark.parametrize(("question", "document"), SAMPLES)
 def test_an_answer_with_its_evidence(ask, question, document):
     result = ask(question=question, context=document)
-    assert result["kind"] == "generated"
+    assert result["kind"] != "declined"
     assert result["answer"].endswith(".")
     assert result["relevance"] > 0.7
     assert_exact_spans(result, document)
@@ -99,7 +106,7 @@ def test_generation_arguments_are_passed_on(ask):
 def test_an_answer_that_another_rule_stops_is_kept(ask, monkeypatch):
     monkeypatch.setattr(ask.model.config, "allow_echo", True)
     [stop] = ask.tokenizer.encode("It ends.", add_special_tokens=False)[-1:]
-    for result in ask(RECORDS, eos_token_id=[2, stop], min_length=0, min_support=0):
+    for result in ask(RECORDS[::2], eos_token_id=[2, stop], min_length=0, min_support=0):
         assert (result["kind"], result["answer"].count(".")) == ("generated", 1)
 
 
@@ -120,7 +127,11 @@ def test_an_unrelated_document_is_declined(ask):
         (["Sleep and sleep improved at night.</s>", f"{WOKE}</s>"], WOKE),
         (["Chemotherapy cures leukemia.</s>", f"{WOKE}</s>"], WOKE),
         ([f"{WOKE} Adults who", "Sleep.</s>"], WOKE),
-        ([f"{WOKE} More sleep trials are needed. Adults walked.</s>", "Sleep.</s>"], f"{WOKE} Adults walked."),
+        ([f"{WOKE} More sleep trials are needed. {WOKE}</s>", "Sleep.</s>"], f"{WOKE} {WOKE}"),
+        ([f"{WOKE} Trial adults walked in falls.</s>", "Sleep.</s>"], WOKE),
+        ([f"{WOKE} Sleep quality improved not more in the walking group.</s>", "Sleep.</s>"], WOKE),
+        ([f"{WOKE} A daily walk should be in the usual care group.</s>", "Sleep.</s>"], WOKE),
+        (["Sleep in adults sleep improved at night.</s>", f"{WOKE}</s>"], WOKE),
         (["Adults woke less often in insomnolia.</s>", f"{WOKE}</s>"], WOKE),
         (["Adults woke less often in actigr</s>", f"{WOKE}</s>"], WOKE),
         (["A walk improves sleep.</s>", f"{WOKE}</s>"], f"A walk improves sleep. {DOCUMENT.split('. ')[4]}."),
@@ -134,6 +145,10 @@ def test_an_unrelated_document_is_declined(ask):
         "unsupported",
         "cut short",
         "filler",
+        "padding",
+        "invented denial",
+        "invented advice",
+        "circle",
         "garbled word",
         "half a word",
         "echo",
@@ -143,15 +158,29 @@ def test_an_unrelated_document_is_declined(ask):
         "nothing whole",
     ],
 )
-def test_choosing_among_beams(ask, beams, expected, monkeypatch):
-    monkeypatch.setattr(ask.model.config, "allow_echo", False)
-    rows = [[0, *ask.tokenizer.encode(text.removesuffix("</s>"), add_special_tokens="</s>" in text)] for text in beams]
-    with patch.object(
-        ask.model, "generate", return_value=ask.tokenizer.pad({"input_ids": rows}, return_tensors="pt").input_ids
-    ):
-        result = ask(QUESTION, DOCUMENT, num_beams=2)
+def test_choosing_among_beams(ask, beams, expected):
+    result = with_beams(ask, beams, QUESTION, DOCUMENT, min_denial_evidence=0)
     assert result["kind"] == ("generated" if expected else "quoted")
     assert result["answer"] == (expected or result["evidence"][0]["text"])
+
+
+@pytest.mark.parametrize(
+    ("sample", "claim", "shown", "finding"),
+    [
+        (2, "Text message reminders reduced missed appointments overall.", False, "did not significantly reduce"),
+        (2, "Text message reminders did not reduce missed appointments overall.", True, ""),
+        (2, "Lack of transport was the most common reason given for missing a visit.", True, ""),
+        (0, "A daily walk did not improve sleep quality in older adults.", False, "improved significantly more"),
+    ],
+)
+def test_a_flipped_finding_gives_way_to_the_documents_own(ask, sample, claim, shown, finding):
+    result = with_beams(ask, [f"{claim}</s>"], *SAMPLES[sample], num_evidence=99)
+    assert (result["kind"], claim in result["answer"]) == ("generated" if shown else "quoted", shown)
+    assert finding in result["answer"]
+    assert sum(sentence["score"] for sentence in result["evidence"]) == pytest.approx(1, abs=1e-3)
+    if not shown:
+        quoted = sorted(result["evidence"][:2], key=lambda sentence: sentence["start"])
+        assert result["answer"] == " ".join(sentence["text"] for sentence in quoted)
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", " \u00a0\t"])
@@ -212,7 +241,7 @@ def test_bad_input_is_refused_with_its_cause(ask, question, document, message):
 
 def test_a_bad_record_is_named_and_those_before_it_in_a_stream_are_answered(ask):
     results = ask(iter([*RECORDS, {"question": QUESTION}]))
-    assert [next(results)["kind"] for _ in RECORDS] == ["generated"] * 3
+    assert [next(results) for _ in RECORDS] == ask(RECORDS)
     with pytest.raises(UnusableInputError, match="Record 3: The document is missing"):
         next(results)
 

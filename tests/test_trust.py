@@ -88,6 +88,15 @@ def test_a_patients_question_over_a_health_page_gets_a_quotation(ask, rambles):
     assert ask(question, SAMPLES[2][1])["kind"] == "declined"
 
 
+def test_an_everyday_word_finds_the_clinical_one(ask):
+    document = "We followed 300 adolescents for a year. Those who saw a physician slept no better."
+    assert ask("Do doctors help teenagers?", document)["relevance"] == 1
+
+
+def test_a_request_for_instructions_is_quoted_even_from_a_study(ask):
+    assert ask("How to improve sleep with a daily walk", DOCUMENT)["kind"] == "quoted"
+
+
 def test_a_question_too_long_for_the_model_counts_whole(ask):
     result = ask("Consider the following. " * 300 + "Did serious adverse events occur?", DOCUMENT, min_familiarity=0)
     assert (result["kind"], result["answer"]) == ("quoted", "No serious adverse events occurred.")

@@ -79,18 +79,19 @@ RECIPES = {
         max_grad_norm=1.0,
         phases=(
             Phase(
-                0.9973,
+                0.99325,
                 diet=Diet(question_repeats=2, denial_repeats=2, made_questions=0.3, varied=True),
                 warmup_share=0.02,
                 decay_share=0.7,
             ),
             Phase(
-                0.0027,
+                0.00675,
                 {"dropout": 0.0},
                 Diet(question_repeats=4, denial_repeats=2, varied=True),
                 Rewards(),
                 rate_share=0.08,
-                warmup_share=0.12,
+                warmup_share=0.05,
+                decay_share=0.6,
                 max_batch_size=16,
             ),
         ),
