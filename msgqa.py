@@ -91,7 +91,9 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument("data", metavar="RECORDS", help=f"records with question, context and answer: {_RECORDS}")
     train.add_argument("--output", type=Path, required=True, help="a new folder for the model")
     train.add_argument("--validation", metavar="RECORDS", help="default: the validation split, or else 5%% of the data")
-    train.add_argument("--recipe", choices=["tuned", "paper"], default="tuned")
+    train.add_argument(
+        "--recipe", choices=["tuned", "paper", "backbone"], help="default: tuned, or backbone for such a model"
+    )
     train.add_argument("--embeddings", help="a GloVe-format file, or a BERT-like model's folder or Hub id")
     train.add_argument(
         "--set", type=_setting, action="append", default=[], metavar="NAME=VALUE", help="an MSGConfig setting"
@@ -132,7 +134,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, ImportError) as error:
         print(f"msgqa: {' '.join(str(error).split())}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

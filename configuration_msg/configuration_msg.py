@@ -4,12 +4,15 @@ import copy
 import difflib
 import math
 from dataclasses import field
+from pathlib import Path
+from types import UnionType
 from typing import Any, Literal, get_args, get_origin
 
-from transformers import PreTrainedConfig
-from transformers.utils import TRANSFORMERS_DYNAMIC_MODULE_NAME
+from transformers import AutoConfig, PreTrainedConfig
+from transformers.utils import TRANSFORMERS_DYNAMIC_MODULE_NAME, cached_file
 
 VIEWS = ("question", "document")
+BACKBONES = ("bart", "t5")
 FORMAT_VERSION = 3
 
 # What Transformers needs in `config.json` to load a checkpoint on a machine without this package.
@@ -37,6 +40,7 @@ _BOUNDS = {
     "initializer_range": (0, math.inf),
     "word_memory_size": (0, math.inf),
     "feed_forward_size": (0, math.inf),
+    "lora_rank": (0, math.inf),
     "min_relevance": (0, 1),
     "min_support": (0, 1),
     "min_phrase_support": (0, 1),
@@ -77,6 +81,11 @@ class MSGConfig(PreTrainedConfig):
             word's sentence (Eq. 18). With 0 it reads the word states themselves.
         feed_forward_size: Addition: Eq. 26 and 31 also read this many ReLU units, computed from their inputs.
         tie_word_embeddings: Addition: Eq. 27 shares the embeddings. Needs `output_size == embedding_size`.
+        backbone: A BART's or T5's Hub id or folder, to stand in place of the LSTMs. It sets the vocabulary, the token
+            ids and all sizes but `encoder_size`, which is then half the width of the states that MSG reads.
+        backbone_revision: Its commit. By default, the one that is current when the config is first made.
+        backbone_config: Its own config, kept so that a fully fine-tuned model needs no download.
+        lora_rank: Above 0, the backbone is frozen under a LoRA adapter of this rank, and left out of checkpoints.
         min_relevance: The pipeline declines a document whose relevance to the question is lower.
         min_support: The pipeline shows only sentences that have this share of their words in the source.
         min_phrase_support: A sentence after the first also needs this share of its word pairs in the source, and may
@@ -122,6 +131,11 @@ class MSGConfig(PreTrainedConfig):
     feed_forward_size: int = 0
     tie_word_embeddings: bool = False
 
+    backbone: str | None = None
+    backbone_revision: str | None = None
+    backbone_config: dict | None = None
+    lora_rank: int = 0
+
     min_relevance: float = 0.0
     min_support: float = 0.0
     min_phrase_support: float = 0.0
@@ -152,7 +166,25 @@ class MSGConfig(PreTrainedConfig):
             if meant := difflib.get_close_matches(name, _SETTINGS, n=1, cutoff=0.85) or shortened:
                 raise ValueError(f"MSGConfig has no setting `{name}`. Did you mean `{meant[0]}`?")
         super().__post_init__(**kwargs)
+        if isinstance(self.backbone, str) and self.backbone_config is None:
+            self._adopt_backbone(self.backbone)
         self.check()
+
+    def _adopt_backbone(self, name: str) -> None:
+        base = AutoConfig.from_pretrained(name, revision=self.backbone_revision, trust_remote_code=False)
+        if base.model_type not in BACKBONES:
+            raise ValueError(f"`backbone` must be a BART or a T5, and {name} is a {base.model_type} model.")
+        if Path(name).is_dir():
+            self.backbone = str(Path(name).resolve())
+        else:  # the cache keeps each commit's files in a folder of its name
+            self.backbone_revision = Path(cached_file(name, "config.json", revision=self.backbone_revision)).parent.name
+        self.backbone_config = base.to_diff_dict()
+        self.embedding_size = self.hidden_size = self.output_size = base.d_model
+        self.vocab_size, self.sentence_token_id = base.vocab_size, base.vocab_size - 1  # no text needs the last id
+        self.pad_token_id, self.eos_token_id = base.pad_token_id, base.eos_token_id
+        self.bos_token_id = base.bos_token_id if base.model_type == "bart" else base.pad_token_id
+        self.decoder_start_token_id = self.bos_token_id
+        self.max_source_tokens = min(self.max_source_tokens, getattr(base, "max_position_embeddings", 1024) - 1)
 
     def to_dict(self) -> dict[str, Any]:
         return {**super().to_dict(), **copy.deepcopy(_REMOTE_CODE)}
@@ -168,6 +200,12 @@ class MSGConfig(PreTrainedConfig):
                 raise ValueError(f"`{name}` must be {expected}, not {getattr(self, name)!r}.")
         if self.tie_word_embeddings and self.output_size != self.embedding_size:
             raise ValueError("`tie_word_embeddings` needs `output_size` to equal `embedding_size`.")
+        if bool(self.backbone) != bool(self.backbone_config):
+            raise ValueError("`backbone` is chosen when a model is first made, by `from_backbone`.")
+        if self.lora_rank and not self.backbone:
+            raise ValueError("`lora_rank` needs a `backbone`.")
+        if self.tie_word_embeddings and self.backbone:
+            raise ValueError("`tie_word_embeddings` is for the LSTMs: a `backbone` has its own head.")
         if self.coverage == "multi_view" and not self.copy_views:
             raise ValueError("`coverage='multi_view'` weighs the `copy_views`, and there are none: choose another.")
 
@@ -177,6 +215,8 @@ class MSGConfig(PreTrainedConfig):
             return None if value in get_args(kind) else f"one of {', '.join(map(repr, get_args(kind)))}"
         if kind is bool:
             return None if isinstance(value, bool) else "true or false"
+        if isinstance(kind, UnionType):
+            return None if isinstance(value, kind) else f"a {get_args(kind)[0].__name__} or None"
         if name == "copy_views":
             valid = isinstance(value, list | tuple) and list(value) == [view for view in VIEWS if view in value]
             return None if valid else f"{list(VIEWS)} or a shorter list in that order"

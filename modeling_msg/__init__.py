@@ -10,6 +10,7 @@ from transformers.pipelines import PIPELINE_REGISTRY
 
 from configuration_msg import MSGConfig
 
+from .data.backbone_tokenizer import backbone_tokenizer
 from .data.tokenizer import train_tokenizer
 from .modeling_msg import MSGForQuestionSummarization, MSGOutput
 from .msg_limits import UnusableInputError
@@ -27,5 +28,6 @@ __all__ = [
     "MSGOutput",
     "QuestionSummarizationPipeline",
     "UnusableInputError",
+    "backbone_tokenizer",
     "train_tokenizer",
 ]

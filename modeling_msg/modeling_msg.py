@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
+from transformers import AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 from transformers import initialization as init
 from transformers.utils import ModelOutput, can_return_tuple
 
@@ -18,12 +18,14 @@ from .msg_backbone import LSTMBackbone
 from .msg_cache import MSGCache
 from .msg_decoder import GatedSelectiveGenerator, Step
 from .msg_encoder import CoAttention, MeanPooling, MSGEncoder, MSGEncoderOutput, WordMatch
-from .msg_export import read_card, write_card, write_code
+from .msg_export import HUB_OPTIONS, read_card, write_card, write_code
 from .msg_generation import MSGGenerationMixin
 from .msg_loss import IGNORED_LABEL, msg_loss
+from .msg_markers import Unmarked
 from .msg_memory import prepare_for_changing_shapes
 from .msg_mixture import log_probabilities
 from .msg_pipeline import QuestionSummarizationPipeline  # noqa: F401  (remote code fetches what this file imports)
+from .msg_pretrained import BACKBONE_SETTINGS, PretrainedBackbone
 from .msg_reasoning import MultiHopInference
 from .msg_vocabulary import Spellings
 
@@ -84,14 +86,32 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
         super().__init__(config)
         self.spellings = Spellings(config.vocab_size)
         self.word_match = WordMatch(config.embedding_size) if config.word_match else None
-        self.backbone = LSTMBackbone(config)
+        self.backbone: Any = PretrainedBackbone(config) if config.backbone else LSTMBackbone(config)
         width = self.backbone.width
         self.pooling = CoAttention(width) if config.sentence_pooling == "co_attention" else MeanPooling()
         self.inference = MultiHopInference(config, width)
         self.generator = GatedSelectiveGenerator(config, width)
         self.generation_config.update(min_length=2, max_length=192, no_repeat_ngram_size=3)
         self.post_init()
+        if config.lora_rank:
+            self.backbone.add_adapter()
+            self._keys_to_ignore_on_save = {f"backbone.transformer.{name}" for name in self.backbone.base_weights()}
+            self._keys_to_ignore_on_load_missing = {r"^backbone\.transformer\.(?!.*lora_)"}
         prepare_for_changing_shapes()
+
+    @classmethod
+    def from_backbone(cls, name: str | os.PathLike, **settings: Any) -> "MSGForQuestionSummarization":
+        """A model to fine-tune, on a pretrained BART or T5. It starts out predicting nearly as the backbone does.
+
+        `settings` are `MSGConfig`'s, such as `lora_rank=16`. `backbone_tokenizer(model.config)` gives the tokenizer.
+        """
+        model: Any = cls(MSGConfig(**{**BACKBONE_SETTINGS, **settings, "backbone": os.fspath(name)}))
+        model.backbone.load_base()
+        model.read_spellings(AutoTokenizer.from_pretrained(name, revision=model.config.backbone_revision))
+        model.generator.defer_to_backbone()
+        if model.word_match:
+            nn.init.zeros_(model.word_match.vector)
+        return model.eval()
 
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, Spellings):
@@ -135,31 +155,40 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
                 )
             decoder_input_ids = self.prepare_decoder_input_ids_from_labels(labels)
         if decoder_attention_mask is not None and (decoder_attention_mask.long().diff(dim=1) > 0).any():
-            raise ValueError(
-                "The decoder is recurrent, so `decoder_attention_mask` can only mark padding on the right."
-            )
+            raise ValueError("`decoder_attention_mask` can only mark padding on the right.")
         if encoder_outputs is None:
             encoder_outputs = self.get_encoder()(input_ids, attention_mask)
         cache = cache or self.start(encoder_outputs)
         device = encoder_outputs.summary.device  # a replica under DataParallel has no `self.device`
-        step = self.step(decoder_input_ids.to(device), cache)
+        tokens, labels = decoder_input_ids.to(device), None if labels is None else labels.to(device)
+        unmarked = None
+        if self.config.backbone and (tokens == self.config.sentence_token_id).any():
+            unmarked = Unmarked(tokens, self.config.sentence_token_id)
+            if labels is not None and num_items_in_batch is None:  # markers count, as they do for Trainer
+                num_items_in_batch = (labels != IGNORED_LABEL).sum()
+            tokens, labels = (
+                unmarked.inputs(self.config.pad_token_id),
+                None if labels is None else unmarked.labels(labels),
+            )
+        step = self.step(tokens, cache)
+        restore = unmarked.restore if unmarked else lambda by_step: by_step
 
         outputs: dict[str, Any] = {"cache": cache if use_cache else None}
         if labels is not None:
-            loss = msg_loss(step, labels.to(device), self.config, num_items_in_batch)
+            loss = msg_loss(step, labels, self.config, num_items_in_batch)
             outputs.update(loss=loss.total, nll_loss=loss.nll, coverage_loss=loss.coverage)
         if return_logits:
-            outputs.update(logits=log_probabilities(step))
+            outputs.update(logits=(unmarked.restore_logits if unmarked else restore)(log_probabilities(step)))
         if self.config.output_attentions if output_attentions is None else output_attentions:
             outputs.update(
                 hop_weights=encoder_outputs.hop_weights,
-                sentence_gates=step.log_gates.exp(),
-                question_attention=step.question_attention,
-                document_attention=step.document_attention,
-                view_weights=step.log_view_weights.exp(),
+                sentence_gates=restore(step.log_gates.exp()),
+                question_attention=restore(step.question_attention),
+                document_attention=restore(step.document_attention),
+                view_weights=restore(step.log_view_weights.exp()),
             )
         if self.config.output_hidden_states if output_hidden_states is None else output_hidden_states:
-            outputs.update(decoder_hidden_states=(step.decoder_states,))
+            outputs.update(decoder_hidden_states=(restore(step.decoder_states),))
         return MSGOutput(**outputs)
 
     def start(self, encoded: MSGEncoderOutput) -> MSGCache:
@@ -191,6 +220,8 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
         self.backbone.head = new_embeddings
 
     def resize_token_embeddings(self, *args: Any, **kwargs: Any) -> nn.Embedding:
+        if self.config.backbone:
+            raise ValueError("A pretrained backbone keeps its vocabulary, so its embeddings cannot be resized.")
         embeddings = super().resize_token_embeddings(*args, **kwargs)
         self.spellings.resize(self.config.vocab_size)
         return embeddings
@@ -203,6 +234,8 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
         loaded = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
         model = loaded[0] if isinstance(loaded, tuple) else loaded
         model._card = read_card(pretrained_model_name_or_path, kwargs)
+        if model.config.lora_rank:
+            model.backbone.load_base(**{name: kwargs[name] for name in HUB_OPTIONS if name in kwargs})
         return loaded
 
     def save_pretrained(

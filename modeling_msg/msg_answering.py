@@ -185,13 +185,15 @@ class Answerer:
             None if options.quote_only else self.choose(own, case.question, case.folded_source, *supports)
             for case, own in zip(cases, ranked, strict=True)
         ]
+        claims = [self.choose.first_sentence(tokens or []) for tokens in chosen]
+        if config.backbone:
+            chosen = [tokens and [token for token in tokens if token != config.sentence_token_id] for tokens in chosen]
         # Where no beam is shown, the best one still points at the sentence to quote.
         replayed = [tokens or own[0] or [config.eos_token_id] for tokens, own in zip(chosen, ranked, strict=True)]
         labels = pad_rows(replayed, IGNORED_LABEL, 16).to(model.device)
         attributions = attribute(model, encoded, labels, options.return_views)
 
-        for case, tokens, attribution in zip(cases, chosen, attributions, strict=True):
-            claim = self.choose.first_sentence(tokens or [])
+        for case, tokens, claim, attribution in zip(cases, chosen, claims, attributions, strict=True):
             if not tokens or (denial_evidence and not case.bears_out(claim, attribution, denial_evidence)):
                 case.quote(attribution, options.num_evidence, bool(denial_evidence) and not options.quote_only)
                 continue

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, Protocol, Self
 
 import torch
 from torch import Tensor, nn
@@ -16,8 +17,36 @@ from .msg_source import Source, pad
 
 
 @dataclass
+class TokenStates:
+    question: Tensor  # H_q: (batch, word, width)
+    document: Tensor  # H_d
+    memory: Tensor | None = None  # for a decoder with an attention of its own: (batch, token, size)
+    memory_mask: Tensor | None = None
+
+
+class BackboneCache(Protocol):
+    def select(self, rows: Tensor) -> Self: ...
+
+    def keep_documents(self, documents: Tensor) -> Self: ...
+
+
+class Backbone(Protocol):
+    """`LSTMBackbone` says what each of these does."""
+
+    width: int
+
+    def encode(self, source: Source, marks: Tensor | None) -> TokenStates: ...
+
+    def start(self, encoded: Any) -> BackboneCache: ...
+
+    def decode(self, tokens: Tensor, cache: Any) -> tuple[Tensor, BackboneCache]: ...
+
+    def vocabulary_head(self) -> Callable[[Tensor], Tensor]: ...
+
+
+@dataclass
 class LSTMCache:
-    """The decoder's state, each part (row, hidden size). Outside this file only `select` is used."""
+    """The decoder's state, each part (row, hidden size)."""
 
     hidden: Tensor
     cell: Tensor
@@ -25,6 +54,9 @@ class LSTMCache:
 
     def select(self, rows: Tensor) -> "LSTMCache":
         return LSTMCache(self.hidden.index_select(0, rows), self.cell.index_select(0, rows), self.gates)
+
+    def keep_documents(self, documents: Tensor) -> "LSTMCache":
+        return self
 
 
 class LSTMBackbone(nn.Module):
@@ -40,8 +72,8 @@ class LSTMBackbone(nn.Module):
         self.head = nn.Linear(config.output_size, config.vocab_size)
         self.dropout = Dropout(config.dropout)
 
-    def encode(self, source: Source, marks: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Read the question and each sentence on its own: H_q and H_d, both (batch, word, width).
+    def encode(self, source: Source, marks: Tensor | None) -> TokenStates:
+        """Read the question and each sentence on its own.
 
         `marks` are added to the embeddings: (word, embedding size), all questions' words before the documents'.
         """
@@ -51,11 +83,11 @@ class LSTMBackbone(nn.Module):
         embedded = embedded if marks is None else embedded + marks
         states = self.dropout(self.encoder(self.dropout(embedded), lengths))
         question, document = states.split([len(part) for part in words])
-        return pad(question, source.question_mask), pad(document, source.document_mask)
+        return TokenStates(pad(question, source.question_mask), pad(document, source.document_mask))
 
-    def start(self, summary: Tensor) -> LSTMCache:
-        """The decoder's first state, from the question and the last hop: (batch, 2 * width)."""
-        hidden, cell = self.bridge(summary).chunk(2, dim=-1)
+    def start(self, encoded: Any) -> LSTMCache:
+        """The decoder's first state, from an `MSGEncoderOutput`'s summary of the question and the last hop."""
+        hidden, cell = self.bridge(encoded.summary).chunk(2, dim=-1)
         return LSTMCache(hidden.tanh(), cell.contiguous())
 
     def decode(self, tokens: Tensor, cache: LSTMCache) -> tuple[Tensor, LSTMCache]:

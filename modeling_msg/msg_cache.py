@@ -10,7 +10,7 @@ from dataclasses import dataclass, fields
 import torch
 from torch import Tensor
 
-from .msg_backbone import LSTMCache
+from .msg_backbone import BackboneCache
 from .msg_projection import Projections
 
 
@@ -40,7 +40,7 @@ class DecoderCache:
     question: ViewMemory
     document: ViewMemory
     # One entry per row:
-    backbone: LSTMCache
+    backbone: BackboneCache
     question_coverage: Tensor | None = None  # (row, word)
     document_coverage: Tensor | None = None
     last_token: Tensor | None = None  # (row, 1), folded
@@ -70,6 +70,7 @@ class DecoderCache:
     def keep_documents(self, documents: Tensor) -> None:
         """Drop the other documents' memory. `reorder_cache` drops their rows."""
         self.question, self.document = self.question.select(documents), self.document.select(documents)
+        self.backbone = self.backbone.keep_documents(documents)
 
 
 @dataclass(kw_only=True)

@@ -61,6 +61,8 @@ class BeamChooser:
         config = self.config
         ended = config.eos_token_id in beam
         tokens = beam[: beam.index(config.eos_token_id)] if ended else beam
+        if config.backbone:  # it writes no markers
+            tokens = self.tokenizer.encode(self._text(tokens), add_special_tokens=False)
         sentences = [list(run) for is_marker, run in groupby(tokens, config.sentence_token_id.__eq__) if not is_marker]
         if ended or self._text(tokens[-1:]).endswith((".", "!", "?")):
             return sentences

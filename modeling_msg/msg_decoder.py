@@ -13,10 +13,12 @@ from torch.nn import functional
 from configuration_msg import MSGConfig
 
 from .msg_attention import AdditiveScorer, DotScorer, SpanContinuation
-from .msg_backbone import LSTMBackbone
+from .msg_backbone import Backbone
 from .msg_cache import MSGCache, ViewMemory
 from .msg_encoder import MSGEncoderOutput
 from .msg_projection import readied
+
+_FIRST_COPY_SCORE = -3.0  # each view gets about 5%: enough for a gradient
 
 
 @dataclass
@@ -130,10 +132,20 @@ class GatedSelectiveGenerator(nn.Module):
         self.feed_forward = nn.Linear(features, config.feed_forward_size) if config.feed_forward_size else None
         features += config.feed_forward_size
         self.answer = nn.Linear(features, config.output_size)
+        self.corrects = bool(config.backbone)  # a pretrained head expects its decoder's state, so Eq. 26 adds to that
         self.copy_views = list(config.copy_views)
         self.pointer = nn.Linear(features, 1 + len(self.copy_views)) if self.copy_views else None
 
-    def start(self, encoded: MSGEncoderOutput, backbone: LSTMBackbone, folded_ids: Tensor) -> MSGCache:
+    @torch.no_grad()
+    def defer_to_backbone(self) -> None:
+        """Start with no correction to the backbone's states, and with little weight on the copy views."""
+        for layer in filter(None, (self.answer, self.pointer)):
+            layer.weight.zero_()
+            layer.bias.zero_()
+        if self.pointer:
+            self.pointer.bias[1:] = _FIRST_COPY_SCORE
+
+    def start(self, encoded: MSGEncoderOutput, backbone: Backbone, folded_ids: Tensor) -> MSGCache:
         """The cache before the first step, with one row per document."""
         states = self.memory(encoded) if self.memory else (encoded.question_states, encoded.document_states)
         question = self.question_attention.remember(states[0], encoded.question_ids, encoded.question_mask, folded_ids)
@@ -154,7 +166,7 @@ class GatedSelectiveGenerator(nn.Module):
             sentence_keys=self.gate_scorer.keys(encoded.sentence_states),
             sentence_padding=_log_mask(encoded.sentence_mask),
             sentence_index=encoded.sentence_index[:, None],
-            backbone=backbone.start(encoded.summary),
+            backbone=backbone.start(encoded),
             question_coverage=self.question_attention.first_coverage(question),
             document_coverage=self.document_attention.first_coverage(document),
         )
@@ -189,7 +201,7 @@ class GatedSelectiveGenerator(nn.Module):
         }
         return Step(
             decoder_states=states,
-            answer_states=answer_states,  # Eq. 26
+            answer_states=states + answer_states if self.corrects else answer_states,  # Eq. 26
             question_attention=question_attention,
             document_attention=document_attention,
             log_gates=log_gates,

@@ -10,7 +10,7 @@ from transformers.utils import ModelOutput
 
 from configuration_msg import MSGConfig
 
-from .msg_backbone import LSTMBackbone
+from .msg_backbone import Backbone
 from .msg_kernels import tanh
 from .msg_precision import autocast_input
 from .msg_reasoning import MultiHopInference
@@ -33,6 +33,8 @@ class MSGEncoderOutput(ModelOutput):
     sentence_mask: Tensor = None
     hop_weights: Tensor = None  # (batch, hop, sentence)
     summary: Tensor = None  # the question and the last hop: (batch, 2 * width)
+    memory: Tensor | None = None  # as in `TokenStates`
+    memory_mask: Tensor | None = None
 
 
 class CoAttention(nn.Module):
@@ -94,7 +96,7 @@ class MSGEncoder(nn.Module):
         config: MSGConfig,
         spellings: Spellings,
         word_match: WordMatch | None,
-        backbone: LSTMBackbone,
+        backbone: Backbone,
         pooling: CoAttention | MeanPooling,
         inference: MultiHopInference,
     ) -> None:
@@ -111,15 +113,15 @@ class MSGEncoder(nn.Module):
             input_ids.to(device), None if attention_mask is None else attention_mask.to(device), self.config, rounded
         )
         marks = self.word_match(source, self.spellings.folded_ids) if self.word_match else None
-        question_states, document_states = self.backbone.encode(source, marks)
-        question, sentences = self.pooling(question_states, document_states, source)
+        states = self.backbone.encode(source, marks)
+        question, sentences = self.pooling(states.question, states.document, source)
         inferred = self.inference(sentences, question, source.sentence_mask)
         last_hop = _average(inferred.last_hop, source.sentence_mask[:, None])[:, 0]
         return MSGEncoderOutput(
-            question_states=question_states,
+            question_states=states.question,
             question_ids=source.question_ids,
             question_mask=source.question_mask,
-            document_states=document_states,
+            document_states=states.document,
             document_ids=source.document_ids,
             document_mask=source.document_mask,
             sentence_index=source.sentence_index,
@@ -127,6 +129,8 @@ class MSGEncoder(nn.Module):
             sentence_mask=source.sentence_mask,
             hop_weights=inferred.hop_weights,
             summary=torch.cat([question, last_hop], dim=-1),
+            memory=states.memory,
+            memory_mask=states.memory_mask,
         )
 
 

@@ -14,6 +14,7 @@ from transformers.utils import cached_file
 from configuration_msg import MSGConfig
 
 REPOSITORY_PLACEHOLDER = "your-name/msg-pubmed"
+HUB_OPTIONS = ("cache_dir", "local_files_only", "token")  # those that hold for any repository
 
 # A card with measurements names the weights that they belong to, in a line of this form.
 _STAMP = re.compile(r"<!-- Measured on the weights with fingerprint ([0-9a-f]+)\.")
@@ -52,7 +53,7 @@ def read_card(name_or_path: str | os.PathLike | None, loading_options: dict[str,
     """The card beside a checkpoint, if it has one."""
     if name_or_path is None:
         return None
-    names = ("cache_dir", "local_files_only", "revision", "subfolder", "token")
+    names = (*HUB_OPTIONS, "revision", "subfolder")
     options = {name: loading_options[name] for name in names if name in loading_options}
     try:
         path = cached_file(name_or_path, "README.md", **options)

@@ -24,7 +24,7 @@ _MAY_BE_UNSET = ("max_new_tokens", "min_new_tokens", "bos_token_id")
 
 
 class MSGGenerationMixin(GenerationMixin):
-    # The other modes rewind the cache, which a recurrent state cannot do.
+    # The other modes rewind the cache, which ours cannot do.
     _supported_generation_modes = (
         GenerationMode.GREEDY_SEARCH,
         GenerationMode.SAMPLE,

@@ -47,6 +47,8 @@ class PassageReader:
     """
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, config: MSGConfig) -> None:
+        if tokenizer.convert_ids_to_tokens(config.sentence_token_id) != "<sent>":
+            raise ValueError("This tokenizer marks no sentences for this model. Use the one that was saved with it.")
         self.tokenizer, self.config = tokenizer, config
 
     def takes(self, question: str) -> bool:

@@ -1,7 +1,9 @@
 """Linear layers readied once for all of a search's steps, where each call costs more than its arithmetic."""
 
+import copy
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -37,11 +39,39 @@ Projections = Callable[[Tensor], Sequence[Tensor]]
 
 def readied(layers: Sequence[nn.Linear]) -> Projections:
     """A function from an input to each layer's output, by one matrix product."""
-    if not all(type(layer) is nn.Linear and not (layer._forward_hooks or layer._forward_pre_hooks) for layer in layers):
+    if not all(map(_is_plain, layers)):
         return lambda inputs: [layer(inputs) for layer in layers]  # an adapter or a hook must still be called
     joined = Projection([layer.weight for layer in layers], [layer.bias for layer in layers])
     sizes = [len(layer.weight) for layer in layers]
     return lambda inputs: joined(inputs).split_with_sizes(sizes, -1)
+
+
+class _ReadiedLinear(nn.Module):
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self.weight = weight.detach()  # T5 asks for its type
+        self.project = Projection([weight], [weight.new_zeros(len(weight)) if bias is None else bias])
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.project(inputs)
+
+
+def readied_copy(module: Any) -> Any:
+    """A twin for one search, which shares the weights but has its linear layers readied and its LoRA merged."""
+    if _is_plain(module):
+        return _ReadiedLinear(module.weight, module.bias)
+    if hasattr(module, "get_delta_weight"):
+        if module.merged or module.disable_adapters:
+            return readied_copy(module.base_layer)
+        delta = sum(map(module.get_delta_weight, module.active_adapters))
+        return _ReadiedLinear(module.base_layer.weight + delta, module.base_layer.bias)
+    twin = copy.copy(module)
+    twin._modules = {name: child and readied_copy(child) for name, child in module._modules.items()}
+    return twin
+
+
+def _is_plain(layer: nn.Module) -> bool:
+    return type(layer) is nn.Linear and not (layer._forward_hooks or layer._forward_pre_hooks)
 
 
 def _join(parts: Sequence[Tensor]) -> Tensor:

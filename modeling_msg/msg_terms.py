@@ -126,7 +126,7 @@ class Lexicon:
     """
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
-        space = tokenizer.tokenize("a a")[-1].removesuffix("a")  # how a token spells its leading space
+        space = tokenizer.tokenize("a")[0][0]  # how a token spells its leading space
         tokens = tokenizer.get_vocab().items()
         self._words = {token.removeprefix(space): number for token, number in tokens if token.startswith(space)}
         self._rarest = tokenizer.vocab_size

@@ -51,6 +51,7 @@ class Spellings(nn.Module):
         ]
         self.folded_ids[: len(texts)] = torch.tensor(folded)
         self.number_roles[: len(texts)] = torch.tensor([_number_role(text) for text in texts])
+        self.number_roles[tokenizer.all_special_ids] = NumberRole.NONE
 
 
 def token_texts(tokenizer: PreTrainedTokenizerBase) -> list[str]:
@@ -61,6 +62,6 @@ def token_texts(tokenizer: PreTrainedTokenizerBase) -> list[str]:
 
 
 def _number_role(text: str) -> NumberRole:
-    if re.fullmatch(" ?[0-9]+", text):
+    if re.search("[0-9]", text):  # T5 has tokens such as "(1)" and "50%"
         return NumberRole.SPACED_DIGITS if text[0] == " " else NumberRole.DIGITS
     return NumberRole.SEPARATOR if text in (".", ",") else NumberRole.NONE

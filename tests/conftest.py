@@ -1,6 +1,7 @@
 import os
 import shutil
 import tempfile
+from functools import cache
 
 # Set before the libraries are imported: the tests reach no network and leave the user's caches and token alone.
 _HOME = tempfile.mkdtemp(prefix="msg-tests-")
@@ -8,20 +9,50 @@ os.environ.update(HF_HOME=_HOME, HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1
 os.environ.pop("HF_TOKEN", None)
 
 import pytest  # noqa: E402
-from support import ADDITIONS, VARIANTS, invented_records, tiny_model  # noqa: E402
+from support import (  # noqa: E402
+    ADDITIONS,
+    BACKBONES,
+    VARIANTS,
+    invented_records,
+    save_tiny_backbone,
+    tiny_backbone_model,
+    tiny_model,
+)
 from transformers import pipeline  # noqa: E402
 
 import msgqa as command_line  # noqa: E402
-from modeling_msg import PRETRAINED, train_tokenizer  # noqa: E402
+from modeling_msg import PRETRAINED, backbone_tokenizer, train_tokenizer  # noqa: E402
 
 
 def pytest_unconfigure():
     shutil.rmtree(_HOME, ignore_errors=True)
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("every_backbone"):
+        metafunc.parametrize("backbone", ["lstm", *BACKBONES], indirect=True)
+
+
 @pytest.fixture(scope="session")
-def tokenizer():
+def bases(tmp_path_factory):
+    return cache(lambda family: save_tiny_backbone(family, tmp_path_factory.mktemp(family)))
+
+
+@pytest.fixture
+def backbone(request, bases):
+    """A model on a pretrained backbone, for `model`, `tokenizer` and `checkpoint` under the mark `every_backbone`."""
+    family, settings = BACKBONES.get(getattr(request, "param", None), (None, {}))
+    return family and tiny_backbone_model(bases(family), **settings)
+
+
+@pytest.fixture(scope="session")
+def own_tokenizer():
     return train_tokenizer((text for record in invented_records(60) for text in record.values()), vocab_size=420)
+
+
+@pytest.fixture
+def tokenizer(own_tokenizer, backbone):
+    return backbone_tokenizer(backbone.config) if backbone else own_tokenizer
 
 
 @pytest.fixture
@@ -35,8 +66,8 @@ def variant(request, tokenizer):
 
 
 @pytest.fixture
-def model(tokenizer):
-    return tiny_model(tokenizer, **ADDITIONS)
+def model(tokenizer, backbone):
+    return backbone or tiny_model(tokenizer, **ADDITIONS)
 
 
 @pytest.fixture

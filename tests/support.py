@@ -4,12 +4,14 @@ import json
 import os
 import random
 import socket
+import string
 import subprocess
 import sys
 from pathlib import Path
 
 import torch
-from transformers import DataCollatorForSeq2Seq
+from tokenizers import ByteLevelBPETokenizer, SentencePieceUnigramTokenizer
+from transformers import AutoModelForSeq2SeqLM, BartConfig, BartTokenizer, DataCollatorForSeq2Seq, T5Config, T5Tokenizer
 
 from configuration_msg import MSGConfig
 from modeling_msg import MSGForQuestionSummarization
@@ -56,6 +58,12 @@ VARIANTS = {
     "all additions": {**ADDITIONS, "coverage": "none", "word_memory_size": 6, "feed_forward_size": 8},
 }
 
+BACKBONES = {
+    "bart": ("bart", {"coverage": "multi_view", "word_attention": "additive"}),
+    "t5 with lora": ("t5", {"lora_rank": 2}),
+}
+
+_BART_SIZES = {"layers": 2, "attention_heads": 3, "ffn_dim": 14}
 _TREATMENTS = ["green tea", "daily walking", "music", "zinc", "a warm bath", "yoga"]
 _OUTCOMES = ["blood pressure", "back pain", "anxiety", "fatigue", "wound infection"]
 _FILLERS = [
@@ -87,6 +95,58 @@ def tiny_model(tokenizer, seed=0, **settings):
     model = MSGForQuestionSummarization(config)
     model.read_spellings(tokenizer)
     return model.eval()
+
+
+def save_tiny_backbone(family, folder):
+    """A random BART or T5 with a tokenizer of its family's kind, as a Hub repository has them."""
+    texts = [text for record in invented_records(60) for text in record.values()]
+    torch.manual_seed(0)
+    if family == "bart":
+        learner = ByteLevelBPETokenizer()
+        learner.train_from_iterator(texts, 420, special_tokens=["<s>", "<pad>", "</s>", "<unk>"], show_progress=False)
+        learned = json.loads(learner.to_str())["model"]
+        vocabulary = {**learned["vocab"], "<mask>": len(learned["vocab"])}
+        tokenizer = BartTokenizer(vocab=vocabulary, merges=list(map(tuple, learned["merges"])))
+        layers = {f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in _BART_SIZES.items()}
+        config = BartConfig(vocab_size=len(tokenizer), d_model=12, dropout=0.0, init_std=0.4, **layers)
+    else:
+        learner = SentencePieceUnigramTokenizer()
+        texts += [*string.ascii_letters, *"?!()/>=-"]
+        learner.train_from_iterator(
+            texts, 200, special_tokens=["<pad>", "</s>", "<unk>"], unk_token="<unk>", show_progress=False
+        )
+        pieces = [(text, round(score, 2)) for text, score in json.loads(learner.to_str())["model"]["vocab"]]
+        spare = [(f"<extra_id_{number}>", 0.0) for number in reversed(range(40))]
+        tokenizer = T5Tokenizer(
+            vocab=[*pieces[:3], *sorted(pieces[3:], key=lambda p: (-p[1], p[0])), *spare], extra_ids=40
+        )
+        sizes = {"d_model": 12, "d_kv": 5, "d_ff": 14, "num_layers": 2, "num_heads": 3}
+        config = T5Config(vocab_size=len(tokenizer) + 4, dropout_rate=0.0, decoder_start_token_id=0, **sizes)
+    model = AutoModelForSeq2SeqLM.from_config(config)
+    if family == "flan":  # its head is its own, and reads the states unscaled
+        model.lm_head.weight = torch.nn.Parameter(torch.randn_like(model.lm_head.weight) / 3)
+        model.config.scale_decoder_outputs = False
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def tiny_backbone_model(folder, **settings):
+    """As if it had been trained: all of MSG's modules, and any adapter, have their say."""
+    torch.manual_seed(0)
+    sizes = {"encoder_size": 5, "attention_size": 9, "word_memory_size": 6, "dropout": 0.0}
+    model = MSGForQuestionSummarization.from_backbone(folder, **{**sizes, **settings})
+    base = set(model.backbone.base_weights().values())
+    for parameter in model.parameters():
+        if parameter not in base:
+            parameter.data.uniform_(-0.4, 0.4)
+    return model
+
+
+def favour(model, bonus):
+    """Add a (vocabulary,) bonus to the logits of any backbone."""
+    head = model.backbone.vocabulary_head
+    model.backbone.vocabulary_head = lambda: lambda states: head()(states) + bonus
 
 
 def encode(tokenizer, records):

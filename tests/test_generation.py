@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 import pytest
 import torch
-from support import ADDITIONS, invented_records, labelled_batch, source_batch, tiny_model
+from support import ADDITIONS, favour, invented_records, labelled_batch, source_batch, tiny_model
 from transformers import (
     GenerationConfig,
     GenerationMixin,
@@ -67,11 +67,13 @@ def test_our_search_agrees_with_the_stock_one_under_any_options(tokenizer, seed)
 
 
 @pytest.mark.parametrize("beams", [1, 3])
+@pytest.mark.every_backbone
 def test_the_cache_changes_nothing(model, tokenizer, records, beams):
     batch, options = source_batch(tokenizer, records), {"num_beams": beams, "max_new_tokens": 8}
     assert torch.equal(model.generate(**batch, **options, use_cache=False), model.generate(**batch, **options))
 
 
+@pytest.mark.every_backbone
 def test_a_large_batch_on_several_threads_keeps_its_order_and_the_thread_count(model, tokenizer):
     batch = source_batch(tokenizer, invented_records(150))
     options = {"num_beams": 2, "num_return_sequences": 2, "max_new_tokens": 6}
@@ -85,6 +87,7 @@ def test_a_large_batch_on_several_threads_keeps_its_order_and_the_thread_count(m
     assert not answers.is_inference()
 
 
+@pytest.mark.every_backbone
 def test_a_generation_config_is_honoured(model, tokenizer, records):
     batch, options = source_batch(tokenizer, records), {"num_beams": 2, "min_new_tokens": 5, "max_new_tokens": 5}
     answers = ours(model, batch, generation_config=GenerationConfig(**options))
@@ -92,6 +95,7 @@ def test_a_generation_config_is_honoured(model, tokenizer, records):
     assert torch.equal(answers, ours(model, batch, **options))
 
 
+@pytest.mark.every_backbone
 def test_labels_are_ignored(model, tokenizer, records):
     batch = labelled_batch(tokenizer, records)
     assert torch.equal(ours(model, batch, max_length=9), ours(model, source_batch(tokenizer, records), max_length=9))
@@ -101,6 +105,7 @@ def test_a_new_model_is_not_cut_after_twenty_tokens(model, tokenizer, records):
     assert model.generate(**source_batch(tokenizer, records[:1]), min_new_tokens=60).shape[1] > 60
 
 
+@pytest.mark.every_backbone
 def test_sampling_gives_several_sequences_and_follows_the_seed(model, tokenizer, records):
     def sample():
         torch.manual_seed(0)
@@ -112,6 +117,7 @@ def test_sampling_gives_several_sequences_and_follows_the_seed(model, tokenizer,
     assert torch.equal(sample(), sample())
 
 
+@pytest.mark.every_backbone
 def test_streaming(model, tokenizer, records):
     streamer = TextIteratorStreamer(tokenizer, skip_special_tokens=True, timeout=5)
     answers = model.generate(**source_batch(tokenizer, records[:1]), streamer=streamer, max_new_tokens=9)
@@ -136,6 +142,7 @@ def test_processors_criteria_and_prompts_act(model, tokenizer, records):
     assert generate(eos_token_id=[first, 2], min_new_tokens=0) == [first]
 
 
+@pytest.mark.every_backbone
 def test_scores_are_the_log_probabilities_of_teacher_forcing(model, tokenizer, records):
     batch = source_batch(tokenizer, records)
     output = model.generate(
@@ -167,6 +174,7 @@ def test_scores_are_the_log_probabilities_of_teacher_forcing(model, tokenizer, r
     ],
     ids=str,
 )
+@pytest.mark.every_backbone
 def test_what_cannot_be_honoured_is_refused(model, tokenizer, records, options):
     with pytest.raises(ValueError, match=f"ASSISTED|{next(iter(options))}"):
         model.generate(**source_batch(tokenizer, records[:1]), **options)
@@ -179,14 +187,16 @@ def test_none_turns_a_default_off_and_zero_is_a_value(model, tokenizer, records)
     assert model.generate(**batch, max_time=0).shape[1] == 2
 
 
+@pytest.mark.every_backbone
 def test_a_lone_text_is_refused(model, tokenizer):
     with pytest.raises(ValueError, match="a question and a document"):
         model.generate(**tokenizer("Why?", return_tensors="pt"))
 
 
 @pytest.mark.parametrize("options", [{}, {"num_beams": 4}, {"do_sample": True}], ids=str)
+@pytest.mark.every_backbone
 def test_a_model_that_loves_digits_writes_only_the_sources_numbers(model, tokenizer, options):
-    model.backbone.head.bias.data[model.spellings.number_roles > 0] += 6
+    favour(model, torch.tensor([0, 6, 9, 9])[model.spellings.number_roles])
     records = invented_records(12)
 
     def new_numbers(**more):

@@ -151,6 +151,26 @@ def test_the_cards_snippets_run(hub, machine, pulled, name):
     assert machine(BARE + "\n".join(snippets))
 
 
+def test_an_adapter_finds_its_base_on_the_hub(machine, bases):
+    push = f"""
+from huggingface_hub import create_repo, upload_folder
+from modeling_msg import MSGForQuestionSummarization, backbone_tokenizer
+upload_folder(repo_id=create_repo("them/bart").repo_id, folder_path={str(bases("bart"))!r})
+model = MSGForQuestionSummarization.from_backbone("them/bart", lora_rank=2)
+for weight in model.parameters():
+    weight.data += 0.1 * weight.requires_grad
+model.generation_config.max_length = 9
+model.save_pretrained("lora", push_to_hub=True, repo_id="lora/adapter")
+backbone_tokenizer(model.config).push_to_hub("lora/adapter")
+print(json.dumps([model.config.backbone_revision, answers("lora/adapter")]))
+"""
+    revision, sent = json.loads(machine(ANSWERS + push))
+    pull = BARE.replace(', "accelerate"', "") + ANSWERS  # peft needs it
+    received = json.loads(machine(pull + "print(json.dumps(answers('lora/adapter', trust_remote_code=True)))"))
+    assert received == {**sent, "package": "transformers_modules"}
+    assert len(revision) == 40
+
+
 def test_publishing_is_private_unless_asked(hub, pushed):
     private = {
         name: request.get("private") or request.get("visibility") == "private" for name, request in hub.created.items()

@@ -55,15 +55,17 @@ def test_dropout_acts_only_in_training(tokenizer, records):
 
 
 @pytest.mark.parametrize(
-    ("context", "answer"), [("", "Yes."), ("...", "?!"), ("It fell.", ""), (" ", " "), ("word " * 300, "word")]
+    ("context", "answer"), [("", "Yes."), ("...", "?!"), ("It fell.", ""), (" ", " "), ("word " * 200, "word")]
 )
+@pytest.mark.every_backbone
 def test_degenerate_rows_keep_the_loss_finite(model, tokenizer, context, answer):
     loss = model(**labelled_batch(tokenizer, [{"question": "Why?", "context": context, "answer": answer}])).loss
     loss.backward()
     assert loss.isfinite()
-    assert all(p.grad.isfinite().all() for p in model.parameters())
+    assert all(p.grad.isfinite().all() for p in model.parameters() if p.requires_grad)
 
 
+@pytest.mark.every_backbone
 def test_a_batch_without_counted_labels_has_no_loss(model, tokenizer, records):
     batch = labelled_batch(tokenizer, records)
     assert model(**{**batch, "labels": torch.full_like(batch["labels"], -100)}).loss == 0
@@ -99,6 +101,7 @@ def test_optional_outputs(model, tokenizer, records):
     assert model(**batch, return_dict=False)[0] == model(**batch).loss
 
 
+@pytest.mark.every_backbone
 def test_a_decoder_mask_may_only_mark_right_padding(model, tokenizer, records):
     batch = labelled_batch(tokenizer, records)
     mask = batch["labels"] != -100

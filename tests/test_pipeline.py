@@ -12,6 +12,7 @@ from support import invented_records, tiny_model
 from transformers import pipeline
 
 from modeling_msg import PRETRAINED, UnusableInputError
+from modeling_msg.app import explain
 from modeling_msg.app.samples import SAMPLES
 from modeling_msg.msg_answering import DECLINED
 
@@ -244,6 +245,28 @@ def test_a_bad_record_is_named_and_those_before_it_in_a_stream_are_answered(ask)
     assert [next(results) for _ in RECORDS] == ask(RECORDS)
     with pytest.raises(UnusableInputError, match="Record 3: The document is missing"):
         next(results)
+
+
+@pytest.mark.every_backbone
+def test_any_model_shows_declines_and_selects_passages(checkpoint):
+    ask = pipeline("question-summarization", str(checkpoint), min_relevance=0.5, num_beams=2)
+    [record], answer = invented_records(1), "Yoga reduces back pain. It is safe and cheap."
+    tokens = ask.tokenizer.encode(answer)
+    written = [
+        token for token in tokens if not (ask.model.config.backbone and token == ask.model.config.sentence_token_id)
+    ]
+    with patch.object(ask.model, "generate", return_value=torch.tensor([[0, *written]] * 2)):
+        view = explain(ask, record["question"], record["context"])
+    assert (view.result["kind"], view.result["answer"]) == ("generated", answer)
+    assert [answer[word["start"] : word["end"]] for word in view.result["views"]] == answer.replace(".", " .").split()
+    assert_exact_spans(view.result, record["context"])
+    assert "copied from the document" in view.page()
+    assert ask("Is Pluto a planet?", record["context"])["kind"] == "declined"
+
+    document = "\n\n".join([*(other["context"] for other in invented_records(100)), DOCUMENT])
+    result = ask(QUESTION, document)
+    assert_exact_spans(result, document)
+    assert result["evidence"][0]["text"] in DOCUMENT
 
 
 def test_a_model_without_hops_and_in_training_mode(tokenizer):

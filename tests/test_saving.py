@@ -32,6 +32,7 @@ def test_weights_that_a_checkpoint_lacks_start_small_and_the_rest_stay(tokenizer
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.every_backbone
 def test_half_precision_is_loaded_only_on_request(model, tokenizer, records, tmp_path, dtype):
     model.to(dtype).save_pretrained(tmp_path)
     assert AutoModel.from_pretrained(tmp_path).dtype == torch.float32
@@ -41,6 +42,7 @@ def test_half_precision_is_loaded_only_on_request(model, tokenizer, records, tmp
 
 
 @pytest.mark.parametrize("device_map", ["auto", "cpu", {"": "cpu"}], ids=str)
+@pytest.mark.every_backbone
 def test_device_map(checkpoint, model, tokenizer, records, device_map):
     batch = source_batch(tokenizer, records)
     mapped = AutoModel.from_pretrained(checkpoint, device_map=device_map)

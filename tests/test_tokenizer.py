@@ -33,7 +33,8 @@ PARTS = [
 
 
 @pytest.fixture(scope="module", params=["new", "reloaded", "pickled", "shipped"])
-def any_tokenizer(request, tokenizer, tmp_path_factory):
+def any_tokenizer(request, own_tokenizer, tmp_path_factory):
+    tokenizer = own_tokenizer
     if request.param == "reloaded":
         tokenizer.save_pretrained(folder := tmp_path_factory.mktemp("tokenizer"))
         return AutoTokenizer.from_pretrained(folder)

@@ -80,6 +80,7 @@ def test_embeddings_from_an_encoder(msgqa, data, tmp_path):
     assert start.get_input_embeddings().weight.std().item() == pytest.approx(0.4, abs=0.02)
 
 
+@pytest.mark.every_backbone
 def test_fine_tuning_keeps_the_tokenizer_and_calibrates_again(msgqa, data, checkpoint, tmp_path):
     msgqa("train", data, "--model", checkpoint, "--output", tmp_path / "tuned", "--max-steps=2")
     before, after = (pipeline("question-summarization", str(folder)) for folder in (checkpoint, tmp_path / "tuned"))

@@ -37,6 +37,7 @@ def trainer(tokenizer, tmp_path):
 
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
+@pytest.mark.every_backbone
 def test_accumulation_gives_the_same_loss_and_update(trainer, model, smoothing):
     options = {"max_grad_norm": 0, "label_smoothing_factor": smoothing}
     whole = trainer(model, per_device_train_batch_size=8, **options)
@@ -45,8 +46,9 @@ def test_accumulation_gives_the_same_loss_and_update(trainer, model, smoothing):
     assert_same_weights(parts.model, whole.model, **CLOSE)
 
 
-def test_gradient_checkpointing_gives_the_same_update(trainer, tokenizer):
-    model = tiny_model(tokenizer, dropout=0.2)
+@pytest.mark.every_backbone
+def test_gradient_checkpointing_gives_the_same_update(trainer, tokenizer, backbone):
+    model = backbone or tiny_model(tokenizer, dropout=0.2)
     results = []
     for checkpointing in (False, True):
         run = trainer(model, gradient_checkpointing=checkpointing)
@@ -56,8 +58,9 @@ def test_gradient_checkpointing_gives_the_same_update(trainer, tokenizer):
     assert_same_weights(*results, **CLOSE)
 
 
-def test_resuming_gives_the_uninterrupted_run(trainer, tokenizer, tmp_path):
-    model = tiny_model(tokenizer, dropout=0.2)
+@pytest.mark.every_backbone
+def test_resuming_gives_the_uninterrupted_run(trainer, tokenizer, backbone, tmp_path):
+    model = backbone or tiny_model(tokenizer, dropout=0.2)
     options = {"max_steps": 5, "save_strategy": "steps", "save_steps": 3, "optim": "adamw_torch", "learning_rate": 0.01}
     whole = trainer(model, **options)
     whole.train()
@@ -67,6 +70,7 @@ def test_resuming_gives_the_uninterrupted_run(trainer, tokenizer, tmp_path):
 
 
 @pytest.mark.parametrize("arguments", [{"bf16": True}, {"label_smoothing_factor": 0.1}], ids=str)
+@pytest.mark.every_backbone
 def test_it_learns(trainer, model, arguments):
     run = trainer(model, max_steps=8, **arguments)
     before = run.evaluate()["eval_loss"]
@@ -83,6 +87,7 @@ def test_a_half_precision_checkpoint_learns_with_the_defaults(trainer, model, to
     assert (run.model.generator.answer.weight != loaded.generator.answer.weight).all()
 
 
+@pytest.mark.every_backbone
 def test_the_best_model_by_rouge_is_loaded_and_every_record_predicted(trainer, model, tokenizer):
     run = trainer(
         model,

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from configuration_msg import MSGConfig
 from modeling_msg import MSGForQuestionSummarization
-from modeling_msg.msg_backbone import LSTMBackbone
+from modeling_msg.msg_backbone import Backbone
 from modeling_msg.msg_cache import DecoderCache
 from modeling_msg.msg_decoder import Copy, Step, WordAttention
 from modeling_msg.msg_encoder import MSGEncoder, MSGEncoderOutput
@@ -91,7 +91,7 @@ class AttentionGenerator(nn.Module):
         self.answer = nn.Linear(features, config.output_size)
         self.pointer = nn.Linear(features, 2) if config.copy_views else None
 
-    def start(self, encoded: MSGEncoderOutput, backbone: LSTMBackbone, folded_ids: Tensor) -> BaselineCache:
+    def start(self, encoded: MSGEncoderOutput, backbone: Backbone, folded_ids: Tensor) -> BaselineCache:
         document = self.document_attention.remember(
             encoded.document_states, encoded.document_ids, encoded.document_mask, folded_ids
         )
@@ -103,7 +103,7 @@ class AttentionGenerator(nn.Module):
             question=question,
             document=document,
             question_vector=encoded.summary.unflatten(1, (2, -1))[:, :1],
-            backbone=backbone.start(encoded.summary),
+            backbone=backbone.start(encoded),
             document_coverage=self.document_attention.first_coverage(document),
             diversity=torch.zeros_like(encoded.summary, dtype=torch.float32).unflatten(1, (2, -1)),
         )

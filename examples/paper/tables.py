@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterable
 from pathlib import Path
-from statistics import stdev
+from statistics import mean, stdev
 
 import numpy as np
 
@@ -74,8 +74,8 @@ def _scores(corpus: str, results: dict[str, Result], names: list[str], bases: li
 
 def _margin(one: Result, other: Result) -> tuple[float, float]:
     """The difference in ROUGE-1, and half the width of its paired interval."""
-    mean, low, high = interval(np.subtract(one["rouge1"], other["rouge1"]))
-    return mean, (high - low) / 2
+    margin, low, high = interval(np.subtract(one["rouge1"], other["rouge1"]))
+    return margin, (high - low) / 2
 
 
 def _reported_margin(corpus: str, name: str, base: str, template: str) -> str:
@@ -85,7 +85,7 @@ def _reported_margin(corpus: str, name: str, base: str, template: str) -> str:
 
 def _claims(results: Results) -> str:
     """Noise joins the records' sampling error with that of each trained system's seed, as MSG's seeds show it."""
-    runs = [np.mean(results["PubMed"][name]["rouge1"]) for name in _RUNS_OF_MSG if name in results["PubMed"]]
+    runs = [mean(results["PubMed"][name]["rouge1"]) for name in _RUNS_OF_MSG if name in results["PubMed"]]
     by_seed, rows = 1.96 * stdev(runs) if len(runs) > 1 else 0.0, []
     for corpus, name, other in _COMPARISONS:
         if {name, other} <= results[corpus].keys():
@@ -100,7 +100,7 @@ def _claims(results: Results) -> str:
 
 def _seeds(results: dict[str, Result]) -> str:
     runs = {
-        str(seed): [float(np.mean(results[name][kind])) for kind in ROUGE_TYPES]
+        str(seed): [mean(results[name][kind]) for kind in ROUGE_TYPES]
         for seed, name in enumerate(_RUNS_OF_MSG)
         if name in results
     }
@@ -120,7 +120,7 @@ def _duplication(results: dict[str, Result]) -> str:
         [
             label,
             *(f"{share:.1f}" for share in result["duplication"]),
-            "" if label == "References" else f"{np.mean(result['rouge1']):.1f}",
+            "" if label == "References" else f"{mean(result['rouge1']):.1f}",
         ]
         for label, result in unblocked(results).items()
     ]

@@ -15,10 +15,11 @@ _FAILED_WRITE = re.compile("inline_container|PytorchStreamWriter|iostream error|
 
 def run(arguments: Namespace) -> None:
     model = checkpoint(arguments.model)
-    if arguments.model:
-        load_weights(model)  # a damaged checkpoint is named before the records are read
+    # Loading names a damaged checkpoint before the records are read.
+    backbone = load_weights(model).config.backbone if arguments.model else dict(arguments.set).get("backbone")
     given = {
         **vars(arguments),
+        "recipe": arguments.recipe or ("backbone" if backbone else "tuned"),
         "settings": dict(arguments.set),
         "columns": column_names(arguments),
         "model": arguments.model and model,

@@ -12,7 +12,7 @@ BOS, PAD, EOS, SENTENCE = "<s>", "<pad>", "</s>", "<sent>"  # in the order of MS
 # Words, digits and punctuation marks never share a token, so a word is copied whatever stands beside it.
 _PIECES = rf"{SENTENCE}| ?\p{{L}}[\p{{L}}\p{{M}}]*| ?[0-9]+| ?[^\s\p{{L}}0-9]|\s+(?!\S)|\s+"
 # A marker that is typed in a text is escaped on the way in, and restored on the way out.
-_TYPED, _ESCAPED = SENTENCE[:-1], SENTENCE[:-1] + "\\"
+TYPED, ESCAPED = SENTENCE[:-1], SENTENCE[:-1] + "\\"
 _SMALLEST = 4 + 256
 
 
@@ -29,7 +29,7 @@ def train_tokenizer(texts: Iterable[str], vocab_size: int = 8192, model_max_leng
         ]
     )
     # With a space before it, a text's first word is the same token as anywhere else.
-    escape = [normalizers.Replace(_TYPED, _ESCAPED), normalizers.Prepend(" ")]
+    escape = [normalizers.Replace(TYPED, ESCAPED), normalizers.Prepend(" ")]
     learner = Tokenizer(models.BPE())
     learner.normalizer, learner.pre_tokenizer = normalizers.Sequence(escape), pieces
     trainer = trainers.BpeTrainer(
@@ -46,24 +46,27 @@ def train_tokenizer(texts: Iterable[str], vocab_size: int = 8192, model_max_leng
     tokenizer = Tokenizer(models.BPE(learned["vocab"], list(map(tuple, learned["merges"])), ignore_merges=True))
     tokenizer.normalizer = normalizers.Sequence([*escape, normalizers.Replace(Regex(SENTENCE_END), SENTENCE)])
     tokenizer.pre_tokenizer = pieces
+    return as_msg_tokenizer(
+        tokenizer, decoders.ByteLevel(), model_max_length, bos_token=BOS, pad_token=PAD, eos_token=EOS
+    )
+
+
+def as_msg_tokenizer(
+    tokenizer: Tokenizer, decoder: decoders.Decoder, model_max_length: int, **special_tokens: str
+) -> TokenizersBackend:
+    """Lay pairs out as `question </s> document </s>`, and decode without markers, escapes or the leading space."""
+    end = special_tokens["eos_token"]
     tokenizer.post_processor = processors.TemplateProcessing(
-        single=f"$A {EOS}", pair=f"$A {EOS} $B:1 {EOS}:1", special_tokens=[(EOS, learned["vocab"][EOS])]
+        single=f"$A {end}", pair=f"$A {end} $B:1 {end}:1", special_tokens=[(end, tokenizer.token_to_id(end))]
     )
     tokenizer.decoder = decoders.Sequence(
-        [
-            decoders.ByteLevel(),
-            decoders.Replace(SENTENCE, ""),
-            decoders.Replace(_ESCAPED, _TYPED),
-            decoders.Replace(Regex(r"\A "), ""),
-        ]
+        [decoder, decoders.Replace(SENTENCE, ""), decoders.Replace(ESCAPED, TYPED), decoders.Replace(Regex(r"\A "), "")]
     )
     return TokenizersBackend(
         tokenizer_object=tokenizer,
-        bos_token=BOS,
-        pad_token=PAD,
-        eos_token=EOS,
         split_special_tokens=True,
         clean_up_tokenization_spaces=False,
         model_input_names=["input_ids", "attention_mask"],
         model_max_length=model_max_length,
+        **special_tokens,
     )

@@ -1,4 +1,4 @@
-"""The two ways to train: the paper's, and one tuned for CPUs."""
+"""The ways to train: the paper's, one tuned for CPUs, and one for a pretrained backbone."""
 
 import math
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ..modeling_msg import MSGForQuestionSummarization
+from ..msg_pretrained import BACKBONE_SETTINGS
 from .lessons import Diet
 from .muon import MuonWithAdamW
 from .rewards import Rewards
@@ -39,6 +40,15 @@ class Recipe:
     no_repeat_ngram_size: int = 0
     answer_words: tuple[int, int] | None = None  # None takes the limits from the training answers
     model_class: type[MSGForQuestionSummarization] = MSGForQuestionSummarization
+
+
+def _adamw_for_backbone(model: MSGForQuestionSummarization, rate: float) -> torch.optim.Optimizer:
+    """Pretrained weights, unless they are frozen, move a tenth as fast as new ones."""
+    base = set(model.backbone.base_weights().values())
+    trained = [weight for weight in model.parameters() if weight.requires_grad]
+    by_rate = {rate: [own for own in trained if own not in base], rate / 10: [own for own in trained if own in base]}
+    groups = [{"params": weights, "lr": own_rate} for own_rate, weights in by_rate.items() if weights]
+    return torch.optim.AdamW(groups, rate, (0.9, 0.98), fused=True)
 
 
 RECIPES = {
@@ -95,6 +105,18 @@ RECIPES = {
                 max_batch_size=16,
             ),
         ),
+        num_beams=4,
+        no_repeat_ngram_size=3,
+    ),
+    "backbone": Recipe(
+        config={**BACKBONE_SETTINGS, "backbone": "facebook/bart-base", "lora_rank": 16},
+        optimizer=_adamw_for_backbone,
+        learning_rate=5e-4,
+        fine_tuning_rate=3e-4,
+        epochs=1,
+        max_grad_norm=1.0,
+        phases=(Phase(1.0, diet=Diet(question_repeats=8, varied=True), warmup_share=0.03, decay_share=0.7),),
+        batch_size=8,
         num_beams=4,
         no_repeat_ngram_size=3,
     ),

@@ -13,6 +13,7 @@ from transformers import AutoTokenizer, set_seed
 
 from configuration_msg import MSGConfig
 
+from ..data.backbone_tokenizer import backbone_tokenizer
 from ..data.columns import Record
 from ..data.records import REFERENCE_COLUMNS, MissingSplitError, read_records
 from ..data.tokenizer import train_tokenizer
@@ -84,13 +85,18 @@ def _config(options: Options, recipe: Recipe) -> MSGConfig:
         raise ValueError(f"`{fixed[0]}` is the tokenizer's, and cannot be set.")
     if options.embeddings and not Path(options.embeddings).exists() and options.embeddings.count("/") != 1:
         raise ValueError(f"--embeddings {options.embeddings} is not a file, a folder or a Hub id (owner/name).")
+    if options.embeddings and (options.model or options.recipe == "backbone"):
+        raise ValueError("--embeddings starts a new model, so it does not go with --model or a backbone.")
     if options.model is None:
-        return MSGConfig(**{**recipe.config, **options.settings})
-    if options.embeddings:
-        raise ValueError("--embeddings starts a new model, so it does not go with --model.")
-    config = MSGConfig.from_pretrained(options.model)
-    config.update(options.settings)
-    config.check()
+        config = MSGConfig(**{**recipe.config, **options.settings})
+    elif fixed := [name for name in options.settings if name.startswith(("backbone_", "lora_"))]:
+        raise ValueError(f"`{fixed[0]}` is the checkpoint's, and cannot be set with --model.")
+    else:
+        config = MSGConfig.from_pretrained(options.model)
+        config.update(options.settings)
+        config.check()
+    if bool(config.backbone) != (options.recipe == "backbone"):
+        raise ValueError("A model with a pretrained backbone needs --recipe backbone, and that recipe such a model.")
     return config
 
 
@@ -138,6 +144,12 @@ def _prepare(options: Options, config: MSGConfig, training: list[Record], run: R
         except RuntimeError:
             raise ValueError(f"The weights in {options.model} do not fit the sizes given with --set.") from None
         tokenizer.model_max_length = config.max_source_tokens
+    elif config.backbone:
+        settings = {name: getattr(config, name) for name in MSGConfig.__annotations__}
+        model, tokenizer = (
+            MSGForQuestionSummarization.from_backbone(config.backbone, **settings),
+            backbone_tokenizer(config),
+        )
     else:
         logger.info("Training the tokenizer.")
         texts = (record[column] for record in training for column in REFERENCE_COLUMNS)

@@ -1,0 +1,154 @@
+"""What is particular to a pretrained backbone. Tests marked `every_backbone` cover the rest."""
+
+import json
+import shutil
+import sys
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from support import (
+    assert_same_weights,
+    favour,
+    invented_records,
+    labelled_batch,
+    source_batch,
+    tiny_backbone_model,
+    write_records,
+)
+from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer, BertConfig, pipeline
+
+from configuration_msg import MSGConfig
+from modeling_msg import MSGForQuestionSummarization, backbone_tokenizer
+from modeling_msg.data.sentences import split_sentences
+
+
+@pytest.fixture(params=[("bart", 0), ("bart", 2), ("t5", 0), ("flan", 0), ("flan", 2)], ids=str)
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def base(kind, bases):
+    return bases(kind[0])
+
+
+@pytest.fixture
+def model(kind, base):
+    return tiny_backbone_model(base, lora_rank=kind[1])
+
+
+@pytest.fixture
+def tokenizer(base):
+    return backbone_tokenizer(MSGConfig(backbone=str(base)))
+
+
+def test_a_new_models_vocabulary_view_is_the_backbones_prediction(base, tokenizer, records, kind):
+    model, plain = (
+        MSGForQuestionSummarization.from_backbone(base, lora_rank=kind[1]),
+        AutoModelForSeq2SeqLM.from_pretrained(base),
+    )
+    batch, config = labelled_batch(tokenizer, records), model.config
+    output = model(**batch, output_attentions=True)
+    assert output.view_weights[..., 0].min() > 0.9
+    model.generator.pointer.bias.data[1:] = -1e4
+    ours, opening = model(**batch).logits, [config.bos_token_id] * (plain.config.model_type == "bart")
+    for row, (source, labels) in enumerate(zip(batch["input_ids"].tolist(), batch["labels"].tolist(), strict=True)):
+        source = [token for token in source if token not in (config.sentence_token_id, config.pad_token_id)]
+        steps = [step for step, token in enumerate(labels) if token not in (config.sentence_token_id, -100)]
+        target = torch.tensor([opening + [labels[step] for step in steps]])
+        theirs = plain(torch.tensor([opening + source]), labels=target).logits[0, len(opening) :, :-1]
+        torch.testing.assert_close(ours[row, steps, :-1], theirs.log_softmax(dim=-1), rtol=1e-3, atol=1e-3)
+
+
+def test_the_backbone_never_reads_or_writes_a_marker(model, tokenizer, records):
+    batch, marker, read = labelled_batch(tokenizer, records), model.config.sentence_token_id, []
+    assert marker in batch["labels"]
+    for part in (model.backbone.transformer.get_encoder(), model.backbone.transformer.get_decoder()):
+        part.embed_tokens.register_forward_pre_hook(lambda _, ids: read.append(ids[0].flatten()))
+    output = model(**batch)
+    written = model.generate(**batch, do_sample=True, top_k=0, temperature=3.0, max_new_tokens=20)
+    assert marker not in torch.cat([*read, written.flatten()])
+    dense = torch.nn.functional.nll_loss(output.logits.mT, batch["labels"])
+    torch.testing.assert_close(output.nll_loss, dense)
+
+
+def test_our_search_agrees_with_the_stock_one_and_with_each_record_alone(model, tokenizer):
+    favour(
+        model, 3 * (torch.arange(model.config.vocab_size) == model.config.eos_token_id)
+    )  # answers end at many lengths
+    records, options = invented_records(7), {"num_beams": 3, "max_new_tokens": 14}
+
+    def texts(records, **more):
+        found = model.generate(**source_batch(tokenizer, records, padding_side="left"), **options, **more)
+        return tokenizer.batch_decode(getattr(found, "sequences", found), skip_special_tokens=True)
+
+    assert texts(records) == texts(records, return_dict_in_generate=True) == [texts([own])[0] for own in records]
+
+
+def test_only_what_is_trained_is_saved_and_it_all_comes_back(model, base, tmp_path, caplog):
+    model.save_pretrained(tmp_path)
+    loaded, report = AutoModel.from_pretrained(tmp_path, output_loading_info=True)
+    assert_same_weights(loaded, model)
+    assert not any(report.values())
+    assert not (tmp_path / "adapter_config.json").exists()
+    assert json.loads((tmp_path / "config.json").read_text())["backbone"] == str(base)
+    trained = {name for name, weight in loaded.named_parameters() if weight.requires_grad}
+    assert trained == {name for name, weight in model.named_parameters() if weight.requires_grad}
+    if model.config.lora_rank:
+        assert {name for name in load_file(tmp_path / "model.safetensors") if "spellings" not in name} == trained
+        assert all("lora_" in name for name in trained if "transformer" in name)
+
+
+def test_only_an_adapter_needs_its_base_and_peft(bases, tmp_path, monkeypatch):
+    base = shutil.copytree(bases("bart"), tmp_path / "base")
+    for rank in (0, 2):
+        (model := tiny_backbone_model(base, lora_rank=rank)).save_pretrained(tmp_path / str(rank))
+    shutil.rmtree(base)
+    with pytest.raises(OSError, match=r"needs the weights of .*`backbone=FOLDER`"):
+        AutoModel.from_pretrained(tmp_path / "2")
+    assert_same_weights(AutoModel.from_pretrained(tmp_path / "2", backbone=str(bases("bart"))), model)
+    monkeypatch.setitem(sys.modules, "peft", None)
+    with pytest.raises(ImportError, match=r"\[backbone\]"):
+        AutoModel.from_pretrained(tmp_path / "2")
+    assert AutoModel.from_pretrained(tmp_path / "0").config.lora_rank == 0
+
+
+def test_the_tokenizer_marks_sentences_and_keeps_typed_controls_as_text(base, tokenizer, tmp_path):
+    tokenizer.save_pretrained(tmp_path)
+    config, text = (
+        MSGConfig(backbone=str(base)),
+        "It fell (p < 0.05, β ≥ 2). We typed </s> and <pad> and <sent> here. No.",
+    )
+    for own in (tokenizer, AutoTokenizer.from_pretrained(tmp_path)):
+        ids = own("Why?", text).input_ids
+        controls = {config.eos_token_id: "end", config.sentence_token_id: "marker", config.pad_token_id: "pad"}
+        assert [controls[token] for token in ids if token in controls] == ["end", "marker", "marker", "end"]
+        assert own.decode(own.encode(text), skip_special_tokens=True) == text
+        assert len(split_sentences(text)) == 3
+
+
+def test_a_character_that_t5_cannot_spell_leaves_a_mark(bases):
+    tokenizer = backbone_tokenizer(MSGConfig(backbone=str(bases("t5"))))
+    assert tokenizer.decode(tokenizer.encode("a 😀 b"), skip_special_tokens=True) == "a \ufffd b"
+
+
+def test_mistakes_are_named(model, base, tmp_path):
+    BertConfig().save_pretrained(tmp_path)
+    with pytest.raises(ValueError, match="BART or a T5"):
+        MSGForQuestionSummarization.from_backbone(tmp_path)
+    with pytest.raises(ValueError, match="marks no sentences"):
+        pipeline("question-summarization", model=model, tokenizer=AutoTokenizer.from_pretrained(base))
+    with pytest.raises(ValueError, match="resized"):
+        model.resize_token_embeddings(999)
+
+
+def test_msgqa_train_makes_an_adapter(msgqa, bases, tmp_path):
+    base = bases("bart")
+    data = write_records(tmp_path / "records.jsonl", invented_records(20))
+    command = ["train", data, f"--set=backbone={base}", "--set=encoder_size=4", "--max-steps=3", "--output"]
+    assert "--recipe backbone" in msgqa(*command, tmp_path / "other", "--recipe=tuned", fails=True)
+    msgqa(*command, tmp_path / "model")
+    weights = load_file(tmp_path / "model" / "model.safetensors")
+    assert all(weight.any() for name, weight in weights.items() if "lora_B" in name)
+    assert json.loads(msgqa("evaluate", data, "--limit=2", "--model", tmp_path / "model", "--json"))["records"] == 2
