@@ -86,7 +86,8 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
         super().__init__(config)
         self.spellings = Spellings(config.vocab_size)
         self.word_match = WordMatch(config.embedding_size) if config.word_match else None
-        self.backbone: Any = PretrainedBackbone(config) if config.backbone else LSTMBackbone(config)
+        backbone: Any = PretrainedBackbone(config) if config.backbone else LSTMBackbone(config)
+        self.backbone = backbone
         width = self.backbone.width
         self.pooling = CoAttention(width) if config.sentence_pooling == "co_attention" else MeanPooling()
         self.inference = MultiHopInference(config, width)
@@ -94,8 +95,8 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
         self.generation_config.update(min_length=2, max_length=192, no_repeat_ngram_size=3)
         self.post_init()
         if config.lora_rank:
-            self.backbone.add_adapter()
-            self._keys_to_ignore_on_save = {f"backbone.transformer.{name}" for name in self.backbone.base_weights()}
+            backbone.add_adapter()
+            self._keys_to_ignore_on_save = {f"backbone.transformer.{name}" for name in backbone.base_weights()}
             self._keys_to_ignore_on_load_missing = {r"^backbone\.transformer\.(?!.*lora_)"}
         prepare_for_changing_shapes()
 
@@ -105,7 +106,7 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
 
         `settings` are `MSGConfig`'s, such as `lora_rank=16`. `backbone_tokenizer(model.config)` gives the tokenizer.
         """
-        model: Any = cls(MSGConfig(**{**BACKBONE_SETTINGS, **settings, "backbone": os.fspath(name)}))
+        model = cls(MSGConfig(**{**BACKBONE_SETTINGS, **settings, "backbone": os.fspath(name)}))
         model.backbone.load_base()
         model.read_spellings(AutoTokenizer.from_pretrained(name, revision=model.config.backbone_revision))
         model.generator.defer_to_backbone()
