@@ -2,8 +2,8 @@
 
 from transformers import AutoConfig
 
-from .configuration_msg import MSGConfig
+from .configuration_msg import ADDITIONS, MSGConfig
 
 AutoConfig.register(MSGConfig.model_type, MSGConfig, exist_ok=True)
 
-__all__ = ["MSGConfig"]
+__all__ = ["ADDITIONS", "MSGConfig"]

@@ -14,6 +14,16 @@ from transformers.utils import TRANSFORMERS_DYNAMIC_MODULE_NAME, cached_file
 VIEWS = ("question", "document")
 BACKBONES = ("bart", "t5")
 FORMAT_VERSION = 3
+# The additions that our recipes make to the paper's model.
+ADDITIONS = {
+    "word_attention": "dot",
+    "word_match": True,
+    "span_continuation": True,
+    "scale_attentive_hops": True,
+    "normalize_sentences": True,
+    "word_memory_size": 128,
+    "feed_forward_size": 256,
+}
 
 # What Transformers needs in `config.json` to load a checkpoint on a machine without this package.
 _REMOTE_CODE = {

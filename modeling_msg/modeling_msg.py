@@ -106,6 +106,8 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
 
         `settings` are `MSGConfig`'s, such as `lora_rank=16`. `backbone_tokenizer(model.config)` gives the tokenizer.
         """
+        if unknown := settings.keys() - MSGConfig.__annotations__.keys():  # a `token` must not end up in config.json
+            raise ValueError(f"MSGConfig has no setting `{min(unknown)}`.")
         model = cls(MSGConfig(**{**BACKBONE_SETTINGS, **settings, "backbone": os.fspath(name)}))
         model.backbone.load_base()
         model.read_spellings(AutoTokenizer.from_pretrained(name, revision=model.config.backbone_revision))
@@ -232,11 +234,12 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
         """As the stock method, but in float32 unless `dtype` names a type: half precision stalls fine-tuning."""
         if kwargs.get("dtype") in (None, "auto") and kwargs.get("torch_dtype") in (None, "auto"):
             kwargs["dtype"] = torch.float32
+        base_folder = kwargs.pop("backbone", None)  # a copy of an adapter's base; the config keeps the base's name
         loaded = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
         model = loaded[0] if isinstance(loaded, tuple) else loaded
         model._card = read_card(pretrained_model_name_or_path, kwargs)
         if model.config.lora_rank:
-            model.backbone.load_base(**{name: kwargs[name] for name in HUB_OPTIONS if name in kwargs})
+            model.backbone.load_base(base_folder, **{name: kwargs[name] for name in HUB_OPTIONS if name in kwargs})
         return loaded
 
     def save_pretrained(

@@ -77,10 +77,11 @@ class _Case:
         return [self.document[start:end] for start, end in self.reading.sentences]
 
     def bears_out(self, claim: str, attribution: Attribution, min_denial_evidence: float) -> bool:
-        """Whether the claim is the document's own, or denies something just when its evidence does."""
-        if claim.casefold() in self.folded_source:
+        """Whether the claim is one of the document's sentences, or denies something just when its evidence does."""
+        sentences = self.sentences
+        if claim in map(tidy, sentences):
             return True
-        return denies(claim) == (denying_share(self.sentences, attribution.sentence_scores) >= min_denial_evidence)
+        return denies(claim) == (denying_share(sentences, attribution.sentence_scores) >= min_denial_evidence)
 
     def show(self, generated: str, attribution: Attribution, num_evidence: int) -> None:
         evidence = attribution.evidence(self.document, self.reading.sentences)

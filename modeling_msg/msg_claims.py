@@ -5,11 +5,13 @@ import re
 from .msg_terms import holds, terms
 
 _DENIAL = re.compile(
-    r"\b(?:no|not(?! only)|neither|nor|cannot|fail(?:s|ed)? to|un(?:related|likely|changed|affected|necessary|reliable)"
+    r"\b(?:(?-i:[Nn]o)|not(?! only)|neither|nor|cannot|fail(?:s|ed)? to"
+    r"|un(?:related|likely|changed|affected|necessary|reliable)"
     r"|in(?:effective|sufficient|significant)|non-?significant|little|similar|comparable|equivalent|equally)\b|n['’]t\b",
     re.IGNORECASE,
 )
 _DENYING_PHRASE = re.compile(rf"(?:{_DENIAL.pattern})(?: [\w-]+){{0,2}}")
+_NULL_RESULT = re.compile(r"\b(?:did not|failed to|(?:was|were|found|had) (?:not?|similar))\b")
 _FILLER = re.compile(
     r"\b(?:further|future|more|additional|larger?)\b(?:,? [\w-]+){0,4},? "
     r"(?:stud(?:y|ies)|research|trials?|investigations?|work|RCTs)\b(?:[^.]*\b(?:needed|required|warranted|necessary"
@@ -66,6 +68,11 @@ _FINDING_CUE = re.compile(
 def denies(sentence: str) -> bool:
     """Whether it says that something is not so, or that two things do not differ."""
     return bool(_DENIAL.search(sentence))
+
+
+def reports_null_result(sentence: str) -> bool:
+    """Whether it denies as a study's result does, and not as its background ("little is known")."""
+    return bool(_NULL_RESULT.search(sentence)) and not states_aim(sentence)
 
 
 def denials(text: str) -> list[str]:

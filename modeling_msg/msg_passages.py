@@ -27,7 +27,7 @@ _SECTION_LABEL = re.compile(
     rf"|(?<![^\n#])(?:{_LABEL_WORDS})[ \t\r]*(?:$|\n\s*+(?!(?-i:[a-z])))|(?<=# ){_LABEL_WORDS}\s*$)",
     re.IGNORECASE,
 )
-_PARAGRAPH_BREAK = re.compile(r"\n\s*\n")
+_SPACE, _PARAGRAPH_BREAK = re.compile(r"\s"), re.compile(r"\n\s*\n")
 
 Span = tuple[int, int]
 
@@ -95,6 +95,7 @@ class PassageReader:
         chosen: dict[int, list[int]] = {}
         for number, encoding in zip(ranked, self._encode([texts[number] for number in ranked]), strict=True):
             sentence = [token for token in encoding.ids if token != self.config.sentence_token_id]
+            sentence = sentence or [self.config.eos_token_id]  # T5 has no token for an invisible character
             if (room := room - len(sentence) - 1) < -1 and chosen:
                 break
             chosen[number] = sentence
@@ -136,7 +137,7 @@ def _cut_long_sentences(document: str, encoding: Any, cuts: list[int], longest: 
     for start, stop in pairwise([-1, *cuts, len(encoding)]):
         while stop - start - 1 > longest:
             options = range(start + longest, start + longest // 2, -1)
-            between_words = (cut for cut in options if document[encoding.token_to_chars(cut + 1)[0]].isspace())
+            between_words = (cut for cut in options if _SPACE.match(document, encoding.token_to_chars(cut)[1]))
             added.append(start := next(between_words, start + longest))
     return sorted(cuts + added)
 

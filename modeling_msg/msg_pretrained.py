@@ -19,7 +19,7 @@ from transformers.generation.utils import ALL_CACHE_NAMES
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from configuration_msg import MSGConfig
+from configuration_msg import ADDITIONS, MSGConfig
 
 from .msg_backbone import TokenStates
 from .msg_kernels import Dropout
@@ -28,14 +28,10 @@ from .msg_source import Source, left_aligned, pad
 
 # What suits a pretrained backbone: MSG's own modules stay small beside it.
 BACKBONE_SETTINGS = {
+    **ADDITIONS,
+    "feed_forward_size": 0,
     "encoder_size": 128,
     "attention_size": 64,
-    "word_memory_size": 128,
-    "word_attention": "dot",
-    "word_match": True,
-    "span_continuation": True,
-    "scale_attentive_hops": True,
-    "normalize_sentences": True,
     "coverage": "none",
     "dropout": 0.1,
 }
@@ -168,11 +164,13 @@ class PretrainedBackbone(nn.Module):
             name: weight for name, weight in self.transformer.state_dict(keep_vars=True).items() if "lora_" not in name
         }
 
-    def load_base(self, **loading_options: Any) -> None:
-        """Fetch the pretrained weights. Under an adapter they stay frozen."""
+    def load_base(self, folder: str | None = None, **loading_options: Any) -> None:
+        """Fetch the pretrained weights, or read them from `folder`. Under an adapter they stay frozen."""
         name, revision, like = self.settings.backbone, self.settings.backbone_revision, self.narrow.weight
         try:
-            base = AutoModelForSeq2SeqLM.from_pretrained(name, revision=revision, dtype=like.dtype, **loading_options)
+            base = AutoModelForSeq2SeqLM.from_pretrained(
+                folder or name, revision=revision, dtype=like.dtype, **loading_options
+            )
         except OSError as error:
             raise OSError(
                 f"This model needs the weights of {name}, which could not be fetched. Go online once, or download "

@@ -1,17 +1,25 @@
 """Choose what to quote: in place of what the model cannot answer or may have flipped, or after a mere echo."""
 
-import math
+from itertools import compress
 
 import numpy as np
 
-from .msg_claims import asks_for_count, asks_for_methods, denies, method_cues, reports_finding, states_aim
+from .msg_claims import (
+    asks_for_count,
+    asks_for_methods,
+    denies,
+    method_cues,
+    reports_finding,
+    reports_null_result,
+    states_aim,
+)
 from .msg_evidence import Attribution
 from .msg_terms import question_terms, term_matches, terms
 
 # What a sentence gets, where holding all of the question's terms gives 1.
 _FOR_LEADING, _FOR_A_FINDING, _FOR_A_METHOD_CUE, _FOR_A_SIGN = 0.5, 0.2, 0.4, 0.3
 _METHODS_PLACE, _METHODS_SPREAD = 0.35, 0.25  # where in an abstract they stand, from 0 to 1
-_RESULTS_PLACE = 0.4  # findings come no earlier
+_RESULTS_PLACE = 0.4  # where in an abstract they start
 _REPEATED = 0.75  # a sentence with this share of its terms in the answer adds nothing
 _FULL_WORDS = 20  # a shorter sentence, such as a heading, counts for less
 
@@ -35,9 +43,10 @@ def attribute_by_wording(question: str, sentences: list[str]) -> Attribution:
 
 
 def denying_share(sentences: list[str], drawn_on: list[float]) -> float:
-    """How much an answer drew on findings that deny something. The opening's "little is known" is no finding."""
-    first = math.ceil(_RESULTS_PLACE * (len(sentences) - 1))
-    return sum(score for text, score in zip(sentences[first:], drawn_on[first:], strict=True) if denies(text))
+    """How much an answer drew on findings that deny something. Early in a text, few denials are findings."""
+    first = _RESULTS_PLACE * (len(sentences) - 1)
+    denying = [(denies if number >= first else reports_null_result)(text) for number, text in enumerate(sentences)]
+    return sum(compress(drawn_on, denying))
 
 
 def backing(question: str, answer: str, sentences: list[str], drawn_on: list[float]) -> int | None:

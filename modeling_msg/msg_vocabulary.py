@@ -43,7 +43,7 @@ class Spellings(nn.Module):
 
     def read(self, tokenizer: PreTrainedTokenizerBase) -> None:
         """Fill the tables from a tokenizer."""
-        texts = token_texts(tokenizer)
+        texts = token_texts(tokenizer)[: len(self.folded_ids)]  # some BARTs have no embedding for their last token
         first: dict[str, int] = {}
         # A token that holds part of a character decodes to U+FFFD, like all others of its kind.
         folded = [
@@ -51,7 +51,7 @@ class Spellings(nn.Module):
         ]
         self.folded_ids[: len(texts)] = torch.tensor(folded)
         self.number_roles[: len(texts)] = torch.tensor([_number_role(text) for text in texts])
-        self.number_roles[tokenizer.all_special_ids] = NumberRole.NONE
+        self.number_roles[[token for token in tokenizer.all_special_ids if token < len(texts)]] = NumberRole.NONE
 
 
 def token_texts(tokenizer: PreTrainedTokenizerBase) -> list[str]:

@@ -16,6 +16,7 @@ from support import (
     tiny_backbone_model,
     write_records,
 )
+from tokenizers import normalizers
 from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer, BertConfig, pipeline
 
 from configuration_msg import MSGConfig
@@ -133,10 +134,31 @@ def test_a_character_that_t5_cannot_spell_leaves_a_mark(bases):
     assert tokenizer.decode(tokenizer.encode("a 😀 b"), skip_special_tokens=True) == "a \ufffd b"
 
 
+def test_t5_reads_an_invisible_sentence_and_cuts_a_long_one_between_words(bases):
+    model = tiny_backbone_model(bases("t5"), max_source_tokens=128)
+    tokenizer = backbone_tokenizer(model.config)
+    own = tokenizer.backend_tokenizer
+    own.normalizer = normalizers.Sequence([own.normalizer, normalizers.Replace("\u200b", "")])  # as a real T5's does
+    ask = pipeline("question-summarization", model=model, tokenizer=tokenizer, max_new_tokens=4, num_evidence=99)
+    assert len(ask("Is zinc safe?", "Zinc is safe.\n\n\u200b\n\nWe liked it.")["evidence"]) == 3
+    parts = ask("Is zinc safe?", "zinc hospitals " * 99)["evidence"]
+    assert {word for part in parts for word in part["text"].split()} == {"zinc", "hospitals"}
+
+
+def test_a_bart_without_an_embedding_for_its_mask(bases, tmp_path, records):
+    plain = AutoModelForSeq2SeqLM.from_pretrained(shutil.copytree(bases("bart"), tmp_path / "cnn"))
+    plain.resize_token_embeddings(plain.config.vocab_size - 1)
+    plain.save_pretrained(tmp_path / "cnn")
+    model = MSGForQuestionSummarization.from_backbone(tmp_path / "cnn")
+    assert model(**labelled_batch(backbone_tokenizer(model.config), records)).loss.isfinite()
+
+
 def test_mistakes_are_named(model, base, tmp_path):
     BertConfig().save_pretrained(tmp_path)
     with pytest.raises(ValueError, match="BART or a T5"):
         MSGForQuestionSummarization.from_backbone(tmp_path)
+    with pytest.raises(ValueError, match="no setting `token`"):
+        MSGForQuestionSummarization.from_backbone(base, token="hf_invented")
     with pytest.raises(ValueError, match="marks no sentences"):
         pipeline("question-summarization", model=model, tokenizer=AutoTokenizer.from_pretrained(base))
     with pytest.raises(ValueError, match="resized"):

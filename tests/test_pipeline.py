@@ -14,7 +14,9 @@ from transformers import pipeline
 from modeling_msg import PRETRAINED, UnusableInputError
 from modeling_msg.app import explain
 from modeling_msg.app.samples import SAMPLES
+from modeling_msg.data.sentences import split_sentences
 from modeling_msg.msg_answering import DECLINED
+from modeling_msg.msg_evidence import Attribution
 
 QUESTION, DOCUMENT = SAMPLES[0]
 WOKE = "Participants who walked woke less often."
@@ -182,6 +184,24 @@ def test_a_flipped_finding_gives_way_to_the_documents_own(ask, sample, claim, sh
     if not shown:
         quoted = sorted(result["evidence"][:2], key=lambda sentence: sentence["start"])
         assert result["answer"] == " ".join(sentence["text"] for sentence in quoted)
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        "We examined whether zinc reduces pain. We enrolled 200 adults. Zinc did not reduce pain.",
+        "We enrolled 200 adults. We found no evidence that zinc reduces pain.",
+        "Zinc did not reduce pain in our trial. We enrolled 200 adults. They were followed for a year.",
+    ],
+)
+def test_a_null_result_counts_wherever_it_stands(ask, document):
+    sentences = split_sentences(document)
+    drawn = Attribution([0.8 if "no" in text else 0.1 for text in sentences], [1] * len(sentences), {})
+    with patch("modeling_msg.msg_answering.attribute", return_value=[drawn]):
+        for claim, kind in (("Zinc reduces pain.", "quoted"), ("Zinc does not reduce pain.", "generated")):
+            assert (
+                with_beams(ask, [f"{claim}</s>"], "Does zinc reduce pain?", document, min_familiarity=0)["kind"] == kind
+            )
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", " \u00a0\t"])

@@ -16,6 +16,7 @@ from modeling_msg.training.rewards import Rewards
         ("Zinc did not shorten colds.", True, False),
         ("Pain was similar in both groups.", True, False),
         ("Zinc not only shortened colds but eased them.", False, False),
+        ("Inhaled NO eased breathing.", False, False),
         ("Further randomized studies are needed.", False, True),
         ("This link warrants further investigation.", False, True),
         ("There is a need for high-quality randomised trials.", False, True),

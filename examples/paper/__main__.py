@@ -3,6 +3,7 @@
 import argparse
 import json
 from pathlib import Path
+from typing import Any
 
 from .budgets import FULL, SMALL
 from .corpora import read_corpus
@@ -34,7 +35,8 @@ def main(argv: list[str] | None = None) -> None:
     try:
         for name, source in sources.items():
             corpus = read_corpus(name, source, budget)
-            _claim(arguments.output / "runs" / f"{name}.json", corpus.digest(), arguments)
+            definition = {"settings": budget.summary(), "records": corpus.digest(), "embeddings": arguments.embeddings}
+            _claim(arguments.output / "runs" / name, definition)
             Experiments(corpus, budget, arguments.embeddings, arguments.output).run(arguments.only)
         write_report(arguments.output / "results", page := arguments.output / "report.md")
         print(f"The tables and plots are in {page}.")
@@ -42,15 +44,17 @@ def main(argv: list[str] | None = None) -> None:
         parser.exit(1, f"{error}\n")
 
 
-def _claim(path: Path, records: str, arguments: argparse.Namespace) -> None:
-    """Results that were made differently must not share a table."""
-    definition = {"records": records, "--full": arguments.full, "--embeddings": arguments.embeddings}
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
+def _claim(runs: Path, definition: dict[str, Any]) -> None:
+    """Results that were made differently must not share a table. The embeddings count once a system has had them."""
+    path = runs.with_suffix(".json")
+    began = json.loads(path.read_bytes()) if path.exists() else {}
+    if not any(runs.glob("*/checkpoints/options.json")):
+        began.pop("embeddings", None)
+    if changed := [name for name in began if began[name] != definition[name]]:
+        raise ValueError(f"The work in {runs} began with other {changed[0]}. Choose another --output.")
+    if began != definition:
+        runs.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(definition), encoding="utf-8")
-    for name, began in json.loads(path.read_text(encoding="utf-8")).items():
-        if began != definition[name]:
-            raise ValueError(f"The work in {arguments.output} began with other {name}. Choose another --output.")
 
 
 if __name__ == "__main__":

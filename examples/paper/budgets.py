@@ -19,6 +19,10 @@ class Budget:
     unchanged_steps: int | None = None  # for `MSGConfig()` under the paper's recipe, where that is not the budget
     may_add_bonus: bool = False
 
+    def summary(self) -> str:
+        """All of it but the optimizer, which as a function has no lasting name."""
+        return repr({**vars(self), "recipe": {**vars(self.recipe), "optimizer": None}})
+
     def recipe_for(self, system: System, bonus: bool) -> Recipe:
         """With `bonus`, a system that has a pointer gets the span-continuation bonus."""
         pointing = system.settings.get("copy_views") != []

@@ -19,7 +19,7 @@ _HELD_OUT = {"PubMed": 21 / 211, "WikiHow": 6 / 180}
 @dataclass
 class Corpus:
     name: str
-    source: str
+    source: str | None  # None if it came in one piece, and so holds the test records too
     training: list[Record]
     validation: list[Record]
     test: list[Record]
@@ -37,10 +37,14 @@ def read_corpus(name: str, source: str, budget: Budget) -> Corpus:
         Random(0).shuffle(usable)
         return usable
 
+    whole = False
     try:
         test, validation, training = read("test"), read("validation"), read("train")
     except MissingSplitError:
-        records = read(None)
+        try:
+            records, whole = read(None), True
+        except MissingSplitError:
+            raise ValueError(f"{source} must have train, validation and test splits, or come in one piece.") from None
         size = round(_HELD_OUT[name] * len(records))
         test, validation, training = records[:size], records[size : 2 * size], records[2 * size :]
     if not (training and validation and test):
@@ -50,7 +54,7 @@ def read_corpus(name: str, source: str, budget: Budget) -> Corpus:
         record["answer"] = _cut(record["answer"], budget.answer_words)
     for record in training + validation + test:
         record["context"] = _cut(record["context"], budget.document_words)
-    return Corpus(name, source, training, validation, test)
+    return Corpus(name, None if whole else source, training, validation, test)
 
 
 def _cut(text: str, words: int | None) -> str:

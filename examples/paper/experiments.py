@@ -105,16 +105,17 @@ class Experiments:
 
     def _unchanged(self) -> Result:
         """As `msgqa train --recipe paper` would, with a tokenizer of its own."""
-        options = Options(
-            self.corpus.source, recipe="paper", embeddings=self.embeddings, max_steps=self.budget.unchanged_steps
-        )
+        if not (source := self.corpus.source):
+            source = str(self.runs / "training.json")
+            _write(Path(source), self.corpus.training)
+        options = Options(source, recipe="paper", embeddings=self.embeddings, max_steps=self.budget.unchanged_steps)
         train(options, folder := self.runs / file_name(UNCHANGED), resume=True)
         model = MSGForQuestionSummarization.from_pretrained(folder).to(self.device)
         return self._measured(UNCHANGED, model, AutoTokenizer.from_pretrained(folder))
 
     def _train(self, system: System, bonus: bool, folder: str) -> MSGForQuestionSummarization:
         recipe, run, tokenizer = self.budget.recipe_for(system, bonus), RunFolder(self.runs / folder), self._tokenizer
-        options = Options(self.corpus.source, max_steps=self.budget.steps, seed=system.seed)
+        options = Options(self.corpus.name, max_steps=self.budget.steps, seed=system.seed)
         if not run.is_prepared():
             set_seed(system.seed)
             model = recipe.model_class(MSGConfig(**{**recipe.config, "vocab_size": len(tokenizer)}))

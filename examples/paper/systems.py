@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from configuration_msg import ADDITIONS
 from modeling_msg import MSGForQuestionSummarization
 from modeling_msg.training.lessons import Diet
 
@@ -53,20 +54,8 @@ ABLATIONS = [
     System("- question pointer", {"copy_views": ["document"]}),
     System("- MVC loss", {"coverage": "none"}),
 ]
-_ADDITIONS = System(
-    WITH_ADDITIONS,
-    {
-        "word_attention": "dot",
-        "word_match": True,
-        "span_continuation": True,
-        "scale_attentive_hops": True,
-        "normalize_sentences": True,
-        "word_memory_size": 128,
-        "feed_forward_size": 256,
-    },
-)
 COVERAGES = {"No coverage": "- MVC loss", "Original coverage": ORIGINAL_COVERAGE, "Multi-view coverage": MSG}
-TABLE_2 = [*BASELINES, *HOPS[:3], _ADDITIONS]
+TABLE_2 = [*BASELINES, *HOPS[:3], System(WITH_ADDITIONS, ADDITIONS)]
 SYSTEMS = {
     "PubMed": [*TABLE_2, *ABLATIONS, *SEEDS, *HOPS[3:], System(ORIGINAL_COVERAGE, {"coverage": "original"})],
     "WikiHow": TABLE_2,

@@ -18,6 +18,7 @@ Results = dict[str, dict[str, Result]]  # by corpus, then by system
 
 _ROUGE = dict(zip(ROUGE_TYPES, ("ROUGE-1", "ROUGE-2", "ROUGE-L", "ROUGE-Lsum"), strict=True))
 _RUNS_OF_MSG = [MSG, *(system.name for system in SEEDS)]
+_STUDENTS_T = {2: 12.71, 3: 4.30}  # for 95%, by the number of runs
 _COMPARISONS = [
     *((corpus, MSG, other) for other in ("LEAD3", "PGN", "QPGN", "MSG (1-Hop)") for corpus in SYSTEMS),
     ("PubMed", "QPGN", "PGN"),
@@ -43,6 +44,7 @@ def tables(results: Results) -> dict[str, str]:
     pubmed = results["PubMed"]
     return {
         "claims": _claims(results),
+        "budget": _budget(results),
         **{f"table-2-{corpus.lower()}": _table_2(corpus, own) for corpus, own in results.items()},
         "table-4": _scores("PubMed", pubmed, [MSG, *(system.name for system in ABLATIONS)], [MSG]),
         "seeds": _seeds(pubmed),
@@ -50,6 +52,26 @@ def tables(results: Results) -> dict[str, str]:
         "duplication": _duplication(pubmed),
         "case": _case(pubmed),
     }
+
+
+def _budget(results: Results) -> str:
+    rows = []
+    for corpus, own in results.items():
+        if trained := [result for result in own.values() if "cpu_minutes" in result]:
+            minutes, sizes = ([result[key] for result in trained] for key in ("cpu_minutes", "parameters"))
+            bonus = any(result["span_continuation"] for result in trained if result["name"] != WITH_ADDITIONS)
+            rows.append(
+                [
+                    corpus,
+                    f"{len(trained[0]['rouge1']):,}",
+                    f"{min(sizes) / 1e6:.1f}–{max(sizes) / 1e6:.1f}M",
+                    f"{min(minutes):.1f}–{max(minutes):.1f}",
+                    "{PGN:.1f}, {LEAD3:.1f}".format(**own["pilot"]) if "pilot" in own else "",
+                    "given" if bonus else "not given",
+                ]
+            )
+    pilot = "Validation ROUGE-1 of PGN and LEAD3"
+    return _markdown(["Corpus", "Test records", "Parameters", "CPU minutes each", pilot, "Span bonus"], rows)
 
 
 def _table_2(corpus: str, results: dict[str, Result]) -> str:
@@ -86,12 +108,13 @@ def _reported_margin(corpus: str, name: str, base: str, template: str) -> str:
 def _claims(results: Results) -> str:
     """Noise joins the records' sampling error with that of each trained system's seed, as MSG's seeds show it."""
     runs = [mean(results["PubMed"][name]["rouge1"]) for name in _RUNS_OF_MSG if name in results["PubMed"]]
-    by_seed, rows = 1.96 * stdev(runs) if len(runs) > 1 else 0.0, []
+    by_seed, rows = _STUDENTS_T[len(runs)] * stdev(runs) if len(runs) > 1 else 0.0, []
     for corpus, name, other in _COMPARISONS:
         if {name, other} <= results[corpus].keys():
             margin, by_records = _margin(results[corpus][name], results[corpus][other])
             noise = math.hypot(by_records, *[by_seed] * (1 if other == "LEAD3" else 2))
             verdict = "Holds" if margin > noise else "**Fails**" if margin < -noise else "Within noise"
+            verdict = verdict if len(runs) > 1 else "None: the other seeds have not run"
             claim = f"MSG loses without its {other[2:]}" if other.startswith("- ") else f"{name} beats {other}"
             theirs = _reported_margin(corpus, name, other, "{:+.1f}")
             rows.append([claim, corpus, theirs, f"{margin:+.1f} ± {noise:.1f}", verdict])

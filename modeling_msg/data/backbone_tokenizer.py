@@ -50,6 +50,7 @@ def backbone_tokenizer(config: MSGConfig) -> TokenizersBackend:
 
 def _rename_last(model: dict[str, Any], marker: int) -> None:
     model["vocab"] = {token: number for token, number in model["vocab"].items() if number < marker} | {SENTENCE: marker}
+    model["merges"] = [pair for pair in model["merges"] if "".join(pair) in model["vocab"]]
 
 
 def _fill_spare_ids(model: dict[str, Any], marker: int) -> None:

@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from configuration_msg import ADDITIONS
+
 from ..modeling_msg import MSGForQuestionSummarization
 from ..msg_pretrained import BACKBONE_SETTINGS
 from .lessons import Diet
@@ -74,13 +76,7 @@ RECIPES = {
             "max_source_tokens": 1024,
             "coverage": "none",
             "dropout": 0.15,
-            "word_attention": "dot",
-            "word_match": True,
-            "span_continuation": True,
-            "scale_attentive_hops": True,
-            "normalize_sentences": True,
-            "word_memory_size": 128,
-            "feed_forward_size": 256,
+            **ADDITIONS,
         },
         optimizer=lambda model, rate: MuonWithAdamW(model, rate, weight_decay=0.1),
         learning_rate=2e-3,
