@@ -53,9 +53,7 @@ _BOUNDS = {
     "lora_rank": (0, math.inf),
     "min_relevance": (0, 1),
     "min_support": (0, 1),
-    "min_phrase_support": (0, 1),
     "min_familiarity": (0, 1),
-    "min_denial_evidence": (0, 1),
 }
 
 
@@ -98,11 +96,7 @@ class MSGConfig(PreTrainedConfig):
         lora_rank: Above 0, the backbone is frozen under a LoRA adapter of this rank, and left out of checkpoints.
         min_relevance: The pipeline declines a document whose relevance to the question is lower.
         min_support: The pipeline shows only sentences that have this share of their words in the source.
-        min_phrase_support: A sentence after the first also needs this share of its word pairs in the source, and may
-            bring no denial or advice of its own. 0 turns the check off.
         min_familiarity: The pipeline only quotes from a text that is less like those that the model knows.
-        min_denial_evidence: The pipeline shows a denial only if it drew this much on findings that deny too, and a
-            claim only if it drew less. It quotes in place of the others. 0 turns the check off.
         allow_echo: Whether an answer may only say the question again. If not, the pipeline adds a quoted finding.
         sentence_token_id: The token that the tokenizer puts between sentences.
         format_version: The checkpoint's format. One from a later release is refused.
@@ -148,9 +142,7 @@ class MSGConfig(PreTrainedConfig):
 
     min_relevance: float = 0.0
     min_support: float = 0.0
-    min_phrase_support: float = 0.0
     min_familiarity: float = 0.0
-    min_denial_evidence: float = 0.0
     allow_echo: bool = True
 
     bos_token_id: int = 0

@@ -8,12 +8,12 @@ from transformers import PreTrainedTokenizerBase
 
 from .msg_batching import map_batches
 from .msg_choosing import BeamChooser
-from .msg_claims import asks_for_methods, denies, is_echo
+from .msg_claims import asks_for_methods, is_echo
 from .msg_evidence import Attribution, Evidence, WordView, attribute
 from .msg_loss import IGNORED_LABEL
 from .msg_passages import PassageReader, Reading, tidy
 from .msg_precision import answering_precision
-from .msg_quoting import attribute_by_wording, backing, denying_share
+from .msg_quoting import attribute_by_wording, backing
 from .msg_search import COVERED_OPTIONS
 from .msg_source import pad_rows
 from .msg_terms import Lexicon
@@ -38,9 +38,7 @@ class AnswerOptions:
     num_evidence: int = 3
     min_relevance: float | None = None
     min_support: float | None = None
-    min_phrase_support: float | None = None
     min_familiarity: float | None = None
-    min_denial_evidence: float | None = None
     quote_only: bool = False
     return_views: bool = False
     precision: Literal["auto", "model"] = "auto"
@@ -76,35 +74,21 @@ class _Case:
     def sentences(self) -> list[str]:
         return [self.document[start:end] for start, end in self.reading.sentences]
 
-    def bears_out(self, claim: str, attribution: Attribution, min_denial_evidence: float) -> bool:
-        """Whether the claim is one of the document's sentences, or denies something just when its evidence does."""
-        sentences = self.sentences
-        if claim in map(tidy, sentences):
-            return True
-        return denies(claim) == (denying_share(sentences, attribution.sentence_scores) >= min_denial_evidence)
-
     def show(self, generated: str, attribution: Attribution, num_evidence: int) -> None:
         evidence = attribution.evidence(self.document, self.reading.sentences)
         self.result.update({"answer": generated, "kind": "generated", "evidence": evidence[:num_evidence]})
 
     def back_up(self, attribution: Attribution) -> None:
         """Follow the answer with the document's own words for it."""
-        claim, sentences = self.result["answer"], self.sentences
-        if (number := backing(self.question, claim, sentences, attribution.sentence_scores)) is not None:
-            self.result["answer"] = answer = f"{claim} {tidy(sentences[number])}"
+        claim = self.result["answer"]
+        if finding := backing(self.question, claim, self.sentences, attribution.sentence_scores):
+            self.result["answer"] = answer = f"{claim} {tidy(finding)}"
             if "views" in self.result:
                 self.result["views"].append(WordView(start=len(claim) + 1, end=len(answer), view="document"))
 
-    def quote(self, attribution: Attribution, num_evidence: int, with_finding: bool = False) -> None:
-        """Answer with the best evidence sentence and, on request, a finding. Both then lead the evidence."""
-        sentences, scores = self.sentences, attribution.sentence_scores
-        quoted = [scores.index(max(scores))]
-        if with_finding and (number := backing(self.question, sentences[quoted[0]], sentences, scores)) is not None:
-            quoted.append(number)
-            attribution = attribution.favouring(quoted)
+    def quote(self, attribution: Attribution, num_evidence: int) -> None:
         evidence = attribution.evidence(self.document, self.reading.sentences)
-        answer = " ".join(tidy(sentences[number]) for number in sorted(quoted))
-        self.result.update({"answer": answer, "kind": "quoted", "evidence": evidence[:num_evidence]})
+        self.result.update({"answer": tidy(evidence[0]["text"]), "kind": "quoted", "evidence": evidence[:num_evidence]})
 
 
 class Answerer:
@@ -174,8 +158,7 @@ class Answerer:
         model, config = self.model, self.model.config
         stated = options.generation.get("generation_config") or model.generation_config
         beams = options.generation.get("num_beams") or stated.num_beams or model.generation_config.num_beams or 1
-        supports = [self._threshold(name, options) for name in ("min_support", "min_phrase_support")]
-        denial_evidence = self._threshold("min_denial_evidence", options)
+        min_support = self._threshold("min_support", options)
         ids = pad_rows([case.reading.input_ids for case in cases], config.pad_token_id)
         encoded = model.get_encoder()(ids, rounded=True)
         search = {**options.generation, "num_return_sequences": beams}
@@ -183,10 +166,9 @@ class Answerer:
         rows = found[:, 1:].unflatten(0, (len(cases), beams)).cpu().numpy()
         ranked = [[beam[beam != config.pad_token_id].tolist() for beam in own] for own in rows]
         chosen = [
-            None if options.quote_only else self.choose(own, case.question, case.folded_source, *supports)
+            None if options.quote_only else self.choose(own, case.question, case.folded_source, min_support)
             for case, own in zip(cases, ranked, strict=True)
         ]
-        claims = [self.choose.first_sentence(tokens or []) for tokens in chosen]
         if config.backbone:
             chosen = [tokens and [token for token in tokens if token != config.sentence_token_id] for tokens in chosen]
         # Where no beam is shown, the best one still points at the sentence to quote.
@@ -194,9 +176,9 @@ class Answerer:
         labels = pad_rows(replayed, IGNORED_LABEL, 16).to(model.device)
         attributions = attribute(model, encoded, labels, options.return_views)
 
-        for case, tokens, claim, attribution in zip(cases, chosen, claims, attributions, strict=True):
-            if not tokens or (denial_evidence and not case.bears_out(claim, attribution, denial_evidence)):
-                case.quote(attribution, options.num_evidence, bool(denial_evidence) and not options.quote_only)
+        for case, tokens, attribution in zip(cases, chosen, attributions, strict=True):
+            if not tokens:
+                case.quote(attribution, options.num_evidence)
                 continue
             text = self.tokenizer.decode(tokens, skip_special_tokens=True).strip()
             case.show(text, attribution, options.num_evidence)

@@ -1,14 +1,14 @@
 """Choose what to show of a document's beams: whole sentences that the source supports."""
 
 import re
-from itertools import groupby, takewhile
+from itertools import groupby
 
 from transformers import PreTrainedTokenizerBase
 
 from configuration_msg import MSGConfig
 
-from .msg_claims import advice, circles, comparatives, denials, is_filler, new_numbers, stutters
-from .msg_terms import Lexicon, holds, phrase_support, terms
+from .msg_claims import circles, comparatives, is_filler, new_numbers, stutters
+from .msg_terms import Lexicon, holds, terms
 
 _TELLING_LENGTH = 8  # one word this long places a phrase in the question, and a shorter one needs a second
 
@@ -18,15 +18,13 @@ class BeamChooser:
         self.tokenizer, self.config, self.lexicon = tokenizer, config, lexicon
 
     def __call__(
-        self, beams: list[list[int]], question: str, folded_source: str, min_support: float, min_phrase_support: float
+        self, beams: list[list[int]], question: str, folded_source: str, min_support: float
     ) -> list[int] | None:
         """The fit sentences of the best beam that starts with one, if there is such a beam."""
         for beam in beams:
             kept: list[int] = []
             for sentence in self._whole_sentences(beam):
                 tokens, text = self._with_subject(sentence, question, folded_source)
-                if kept and min_phrase_support and _strays(text, folded_source, min_phrase_support):
-                    continue
                 if self._is_fit(text, folded_source, min_support):
                     kept += [self.config.sentence_token_id, *tokens]
                 elif not kept:
@@ -49,9 +47,6 @@ class BeamChooser:
             return sentence, text
         text = " ".join([meant[1][0].upper() + meant[1][1:], *rest])
         return self.tokenizer.encode(text, add_special_tokens=False), text
-
-    def first_sentence(self, tokens: list[int]) -> str:
-        return self._text(list(takewhile(self.config.sentence_token_id.__ne__, tokens)))
 
     def _text(self, tokens: list[int]) -> str:
         return self.tokenizer.backend_tokenizer.decode(tokens)
@@ -79,9 +74,3 @@ class BeamChooser:
             and not any(self.lexicon.is_garbled(term, folded_source) for term in terms(text))
             and self.lexicon.support(text, folded_source) >= min_support
         )
-
-
-def _strays(text: str, folded_source: str, min_phrase_support: float) -> bool:
-    """After its conclusion a model pads, so what follows must keep to the source's phrases, denials and advice."""
-    invented = any(phrase not in folded_source for phrase in denials(text) + advice(text))
-    return invented or phrase_support(text, folded_source) < min_phrase_support

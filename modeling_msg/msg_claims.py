@@ -10,8 +10,6 @@ _DENIAL = re.compile(
     r"|in(?:effective|sufficient|significant)|non-?significant|little|similar|comparable|equivalent|equally)\b|n['’]t\b",
     re.IGNORECASE,
 )
-_DENYING_PHRASE = re.compile(rf"(?:{_DENIAL.pattern})(?: [\w-]+){{0,2}}")
-_NULL_RESULT = re.compile(r"\b(?:did not|failed to|(?:was|were|found|had) (?:not?|similar))\b")
 _FILLER = re.compile(
     r"\b(?:further|future|more|additional|larger?)\b(?:,? [\w-]+){0,4},? "
     r"(?:stud(?:y|ies)|research|trials?|investigations?|work|RCTs)\b(?:[^.]*\b(?:needed|required|warranted|necessary"
@@ -25,10 +23,6 @@ _FILLER = re.compile(
 _STUTTER = re.compile(r"(?<![\w-])([^\W\d_]{2,}(?: [\w-]+){0,3})(?:,? (?:and|or) |,? )\1(?![\w-])", re.IGNORECASE)
 # "pain of chronic pain".
 _CIRCLE = re.compile(r"\b([a-z]{5,}) (?:of|in|for|with|by) (?:[\w-]+ ){0,2}\1\b")
-_ADVICE = re.compile(
-    r"\b(?:(?:may|can|could|might) be (?:an? )?(?:useful|helpful|beneficial|effective|valuable|potential|promising)"
-    r"|should be|(?:is|are) recommended)\b"
-)
 _NUMBER = re.compile(
     r"[0-9]+(?:[.,][0-9]+)*|\b(?:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|[a-z]+teen|twenty|thirty"
     r"|forty|fifty|sixty|seventy|eighty|ninety|hundred|thousand|million|half|twice)\b"
@@ -70,16 +64,6 @@ def denies(sentence: str) -> bool:
     return bool(_DENIAL.search(sentence))
 
 
-def reports_null_result(sentence: str) -> bool:
-    """Whether it denies as a study's result does, and not as its background ("little is known")."""
-    return bool(_NULL_RESULT.search(sentence)) and not states_aim(sentence)
-
-
-def denials(text: str) -> list[str]:
-    """Each word of denial with the two that follow it, case folded."""
-    return [match[0] for match in _DENYING_PHRASE.finditer(text.casefold())]
-
-
 def is_filler(text: str) -> bool:
     """Whether it calls for more research."""
     return bool(_FILLER.search(text))
@@ -97,11 +81,6 @@ def stutters(text: str) -> list[str]:
 
 def circles(text: str) -> list[str]:
     return [match[0] for match in _CIRCLE.finditer(text.casefold())]
-
-
-def advice(text: str) -> list[str]:
-    """The phrases by which it recommends something."""
-    return _ADVICE.findall(text.casefold())
 
 
 def new_numbers(text: str, folded_source: str) -> set[str]:

@@ -1,7 +1,7 @@
 """Why an answer was written: the sentences that it drew on (Section 5.2), and the view that each word came from."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, TypedDict
 
@@ -35,11 +35,6 @@ class Attribution:
     sentence_scores: list[float]  # they sum to 1
     sentence_hops: list[int]
     view_shares: dict[str, list[float]]  # each view's share of each token's probability, on request
-
-    def favouring(self, quoted: list[int]) -> "Attribution":
-        """For an answer that is these sentences: each gains as much as all had, and so ranks above the rest."""
-        scores = [(score + (number in quoted)) / (1 + len(quoted)) for number, score in enumerate(self.sentence_scores)]
-        return replace(self, sentence_scores=scores)
 
     def evidence(self, document: str, spans: list[tuple[int, int]]) -> list[Evidence]:
         """Every sentence that was read, best first."""

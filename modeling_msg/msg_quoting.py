@@ -1,6 +1,4 @@
-"""Choose what to quote: in place of what the model cannot answer or may have flipped, or after a mere echo."""
-
-from itertools import compress
+"""Choose what to quote: in place of what the model was not trained to answer, or after a mere echo."""
 
 import numpy as np
 
@@ -10,7 +8,6 @@ from .msg_claims import (
     denies,
     method_cues,
     reports_finding,
-    reports_null_result,
     states_aim,
 )
 from .msg_evidence import Attribution
@@ -19,7 +16,7 @@ from .msg_terms import question_terms, term_matches, terms
 # What a sentence gets, where holding all of the question's terms gives 1.
 _FOR_LEADING, _FOR_A_FINDING, _FOR_A_METHOD_CUE, _FOR_A_SIGN = 0.5, 0.2, 0.4, 0.3
 _METHODS_PLACE, _METHODS_SPREAD = 0.35, 0.25  # where in an abstract they stand, from 0 to 1
-_RESULTS_PLACE = 0.4  # where in an abstract they start
+_RESULTS_PLACE = 0.55  # from here on, an abstract has its results
 _REPEATED = 0.75  # a sentence with this share of its terms in the answer adds nothing
 _FULL_WORDS = 20  # a shorter sentence, such as a heading, counts for less
 
@@ -42,15 +39,8 @@ def attribute_by_wording(question: str, sentences: list[str]) -> Attribution:
     return Attribution((scores / scores.sum()).tolist(), [0] * len(sentences), {})
 
 
-def denying_share(sentences: list[str], drawn_on: list[float]) -> float:
-    """How much an answer drew on findings that deny something. Early in a text, few denials are findings."""
-    first = _RESULTS_PLACE * (len(sentences) - 1)
-    denying = [(denies if number >= first else reports_null_result)(text) for number, text in enumerate(sentences)]
-    return sum(compress(drawn_on, denying))
-
-
-def backing(question: str, answer: str, sentences: list[str], drawn_on: list[float]) -> int | None:
-    """The number of a sentence that `answer` does not repeat: a finding on the question, drawn on and easy to read."""
+def backing(question: str, answer: str, sentences: list[str], drawn_on: list[float]) -> str | None:
+    """A sentence that `answer` does not repeat: a finding on the question, drawn on and easy to read."""
     held, said = term_matches(question_terms(question), sentences), set(terms(answer))
 
     def score(number: int) -> float:
@@ -58,11 +48,11 @@ def backing(question: str, answer: str, sentences: list[str], drawn_on: list[flo
         awkward = 2 * sum(map(str.isdigit, text)) / len(text) + 0.005 * max(0, text.count(" ") - _FULL_WORDS)
         on_topic = held[number].sum() / max(1, held.shape[1])
         signs = (reports_finding(text) or denies(text)) - max(0, method_cues(text, with_count=False))
-        late = min(1, number / len(sentences) / (_RESULTS_PLACE + 0.15))
+        late = min(1, number / len(sentences) / _RESULTS_PLACE)
         return drawn_on[number] ** 0.5 / 2 + on_topic + _FOR_A_SIGN * signs + late - states_aim(text) - awkward
 
     for number in sorted(range(len(sentences)), key=score, reverse=True):
         own = terms(sentences[number])
         if sum(term in said for term in own) < _REPEATED * len(own):
-            return number
+            return sentences[number]
     return None

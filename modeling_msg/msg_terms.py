@@ -2,7 +2,6 @@
 
 import math
 import re
-from itertools import pairwise
 
 import numpy as np
 from transformers import PreTrainedTokenizerBase
@@ -103,12 +102,6 @@ def holds(folded_text: str, term: str) -> bool:
             return True
         start = folded_text.find(sought, start + 1)
     return False
-
-
-def phrase_support(text: str, folded_source: str) -> float:
-    """The share of a text's pairs of neighbouring words that its source holds."""
-    pairs = list(pairwise(text.casefold().rstrip(".").split()))
-    return sum(f"{one} {other}" in folded_source for one, other in pairs) / max(1, len(pairs))
 
 
 def _means(folded_text: str, term: str) -> bool:

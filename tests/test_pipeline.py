@@ -14,9 +14,7 @@ from transformers import pipeline
 from modeling_msg import PRETRAINED, UnusableInputError
 from modeling_msg.app import explain
 from modeling_msg.app.samples import SAMPLES
-from modeling_msg.data.sentences import split_sentences
 from modeling_msg.msg_answering import DECLINED
-from modeling_msg.msg_evidence import Attribution
 
 QUESTION, DOCUMENT = SAMPLES[0]
 WOKE = "Participants who walked woke less often."
@@ -28,13 +26,6 @@ def assert_exact_spans(result, document):
     for sentence in result["evidence"]:
         assert sentence["text"] == document[sentence["start"] : sentence["end"]] == sentence["text"].strip()
         assert any(span["start"] <= sentence["start"] < sentence["end"] <= span["end"] for span in result["passages"])
-
-
-def with_beams(ask, beams, *pair, **options):
-    rows = [[0, *ask.tokenizer.encode(text.removesuffix("</s>"), add_special_tokens="</s>" in text)] for text in beams]
-    found = ask.tokenizer.pad({"input_ids": rows}, return_tensors="pt").input_ids
-    with patch.object(ask.model, "generate", return_value=found):
-        return ask(*pair, num_beams=len(beams), **options)
 
 
 @pytest.mark.parametrize(("question", "document"), SAMPLES)
@@ -131,9 +122,6 @@ def test_an_unrelated_document_is_declined(ask):
         (["Chemotherapy cures leukemia.</s>", f"{WOKE}</s>"], WOKE),
         ([f"{WOKE} Adults who", "Sleep.</s>"], WOKE),
         ([f"{WOKE} More sleep trials are needed. {WOKE}</s>", "Sleep.</s>"], f"{WOKE} {WOKE}"),
-        ([f"{WOKE} Trial adults walked in falls.</s>", "Sleep.</s>"], WOKE),
-        ([f"{WOKE} Sleep quality improved not more in the walking group.</s>", "Sleep.</s>"], WOKE),
-        ([f"{WOKE} A daily walk should be in the usual care group.</s>", "Sleep.</s>"], WOKE),
         (["Sleep in adults sleep improved at night.</s>", f"{WOKE}</s>"], WOKE),
         (["Adults woke less often in insomnolia.</s>", f"{WOKE}</s>"], WOKE),
         (["Adults woke less often in actigr</s>", f"{WOKE}</s>"], WOKE),
@@ -148,9 +136,6 @@ def test_an_unrelated_document_is_declined(ask):
         "unsupported",
         "cut short",
         "filler",
-        "padding",
-        "invented denial",
-        "invented advice",
         "circle",
         "garbled word",
         "half a word",
@@ -162,46 +147,12 @@ def test_an_unrelated_document_is_declined(ask):
     ],
 )
 def test_choosing_among_beams(ask, beams, expected):
-    result = with_beams(ask, beams, QUESTION, DOCUMENT, min_denial_evidence=0)
+    rows = [[0, *ask.tokenizer.encode(text.removesuffix("</s>"), add_special_tokens="</s>" in text)] for text in beams]
+    found = ask.tokenizer.pad({"input_ids": rows}, return_tensors="pt").input_ids
+    with patch.object(ask.model, "generate", return_value=found):
+        result = ask(QUESTION, DOCUMENT, num_beams=2)
     assert result["kind"] == ("generated" if expected else "quoted")
     assert result["answer"] == (expected or result["evidence"][0]["text"])
-
-
-@pytest.mark.parametrize(
-    ("sample", "claim", "shown", "finding"),
-    [
-        (2, "Text message reminders reduced missed appointments overall.", False, "did not significantly reduce"),
-        (2, "Text message reminders did not reduce missed appointments overall.", True, ""),
-        (2, "Lack of transport was the most common reason given for missing a visit.", True, ""),
-        (0, "A daily walk did not improve sleep quality in older adults.", False, "improved significantly more"),
-    ],
-)
-def test_a_flipped_finding_gives_way_to_the_documents_own(ask, sample, claim, shown, finding):
-    result = with_beams(ask, [f"{claim}</s>"], *SAMPLES[sample], num_evidence=99)
-    assert (result["kind"], claim in result["answer"]) == ("generated" if shown else "quoted", shown)
-    assert finding in result["answer"]
-    assert sum(sentence["score"] for sentence in result["evidence"]) == pytest.approx(1, abs=1e-3)
-    if not shown:
-        quoted = sorted(result["evidence"][:2], key=lambda sentence: sentence["start"])
-        assert result["answer"] == " ".join(sentence["text"] for sentence in quoted)
-
-
-@pytest.mark.parametrize(
-    "document",
-    [
-        "We examined whether zinc reduces pain. We enrolled 200 adults. Zinc did not reduce pain.",
-        "We enrolled 200 adults. We found no evidence that zinc reduces pain.",
-        "Zinc did not reduce pain in our trial. We enrolled 200 adults. They were followed for a year.",
-    ],
-)
-def test_a_null_result_counts_wherever_it_stands(ask, document):
-    sentences = split_sentences(document)
-    drawn = Attribution([0.8 if "no" in text else 0.1 for text in sentences], [1] * len(sentences), {})
-    with patch("modeling_msg.msg_answering.attribute", return_value=[drawn]):
-        for claim, kind in (("Zinc reduces pain.", "quoted"), ("Zinc does not reduce pain.", "generated")):
-            assert (
-                with_beams(ask, [f"{claim}</s>"], "Does zinc reduce pain?", document, min_familiarity=0)["kind"] == kind
-            )
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", " \u00a0\t"])

@@ -8,18 +8,15 @@ import numpy as np
 from transformers import PreTrainedTokenizerBase
 
 from ..data.columns import Record
-from ..data.sentences import split_sentences
 from ..modeling_msg import MSGForQuestionSummarization
 from ..msg_answering import Answerer
-from ..msg_claims import denies, is_echo
+from ..msg_claims import is_echo
 from .examples import usable_records
 
 # Quantiles over the records and their reference answers.
 _MISMATCHES_DECLINED, _MOST_DECLINED, _UNFAMILIAR = 0.97, 0.01, 0.01
 _LEAST_SUPPORT = 0.25
 _USUAL_ECHOES = 0.05  # if more references than this only restate their question, an answer may too
-_USUAL_DENIALS = 0.1  # if more references than this start with a denial, they report findings, and these apply:
-_DENIAL_EVIDENCE, _PHRASE_SUPPORT = 0.25, 0.5
 _SHORTEST, _LONGEST = 0.5, 0.95
 
 
@@ -50,9 +47,6 @@ def calibrate(
     model.config.min_familiarity = _rare_value([case.familiarity for case in cases], _UNFAMILIAR)
     model.config.min_support = float(np.quantile(support, _LEAST_SUPPORT))
     model.config.allow_echo = sum(map(is_echo, answers, questions)) > _USUAL_ECHOES * len(answers)
-    findings = sum(denies(split_sentences(answer)[0]) for answer in answers) > _USUAL_DENIALS * len(answers)
-    model.config.min_denial_evidence = _DENIAL_EVIDENCE * findings
-    model.config.min_phrase_support = _PHRASE_SUPPORT * findings
 
     lengths = [len(ids) for ids in tokenizer(answers, verbose=False).input_ids]
     shortest, longest = np.quantile(lengths, [_SHORTEST, _LONGEST]) * [1, 1.5]
