@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, get_args
 
 from transformers import PreTrainedTokenizerBase
 
@@ -19,11 +19,13 @@ from .msg_source import pad_rows
 from .msg_terms import Lexicon
 
 DECLINED = "The document does not address this question."
+Kind = Literal["generated", "quoted", "declined"]
+KINDS = get_args(Kind)
 
 
 class Answer(TypedDict, total=False):
     answer: str
-    kind: Literal["generated", "quoted", "declined"]
+    kind: Kind
     relevance: float
     evidence: list[Evidence]
     passages: list[dict[str, int]]

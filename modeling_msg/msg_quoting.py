@@ -2,14 +2,7 @@
 
 import numpy as np
 
-from .msg_claims import (
-    asks_for_count,
-    asks_for_methods,
-    denies,
-    method_cues,
-    reports_finding,
-    states_aim,
-)
+from .msg_claims import asks_for_count, asks_for_methods, denies, method_cues, reports_finding, states_aim
 from .msg_evidence import Attribution
 from .msg_terms import question_terms, term_matches, terms
 

@@ -13,6 +13,7 @@ import torch
 from tokenizers import ByteLevelBPETokenizer, SentencePieceUnigramTokenizer
 from transformers import AutoModelForSeq2SeqLM, BartConfig, BartTokenizer, DataCollatorForSeq2Seq, T5Config, T5Tokenizer
 
+import configuration_msg
 from configuration_msg import MSGConfig
 from modeling_msg import MSGForQuestionSummarization
 
@@ -37,13 +38,7 @@ ABLATIONS = {
     "no question pointer": {"copy_views": ["document"]},
     "no MVC loss": {"coverage": "none"},
 }
-ADDITIONS = {
-    "word_attention": "dot",
-    "word_match": True,
-    "span_continuation": True,
-    "scale_attentive_hops": True,
-    "normalize_sentences": True,
-}
+ADDITIONS = {name: value for name, value in configuration_msg.ADDITIONS.items() if not name.endswith("_size")}
 VARIANTS = {
     "paper": {},
     **ABLATIONS,

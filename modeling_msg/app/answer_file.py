@@ -18,7 +18,7 @@ from tqdm.auto import tqdm
 
 from ..data.columns import Record
 from ..data.records import QUESTION_COLUMNS, read_records
-from ..msg_answering import AnswerOptions
+from ..msg_answering import KINDS, AnswerOptions
 from ..msg_export import fingerprint
 from ..msg_limits import check_question
 from ..msg_pipeline import QuestionSummarizationPipeline
@@ -140,7 +140,7 @@ def _written(job: _Job, journal: Journal, suffix: str) -> Path:
 
 
 def _report(counts: Counter[str]) -> None:
-    kinds = {kind: counts[kind] for kind in ("generated", "quoted", "declined")}
+    kinds = {kind: counts[kind] for kind in KINDS}
     answered, listed = sum(kinds.values()), ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
     others = " See `error` in the others." * (answered < counts.total())
     logger.info(f"Answered {answered:,} of {counts.total():,} records: {listed}.{others}")

@@ -9,8 +9,9 @@ from tqdm.auto import tqdm
 
 from ..data.records import REFERENCE_COLUMNS, read_records
 from ..evaluation.metrics import FAULTS
-from ..evaluation.report import KINDS, report_on
+from ..evaluation.report import report_on
 from ..evaluation.rouge import ROUGE_TYPES
+from ..msg_answering import KINDS
 from .bulk import answer_windows
 from .loading import column_names, load_pipeline
 

@@ -9,11 +9,10 @@ import numpy as np
 from ..data.columns import Record
 from ..data.records import REFERENCE_COLUMNS
 from ..data.sentences import split_sentences
+from ..msg_answering import KINDS
 from .baselines import BASELINES
 from .judge import Agreement
 from .metrics import Duplication, Faults, Rouge, means_with_intervals
-
-KINDS = ("generated", "quoted", "declined")
 
 
 def report_on(answered: list[tuple[Record, Mapping[str, Any]]], judge: str | None) -> dict[str, Any]:

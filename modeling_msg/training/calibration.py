@@ -13,6 +13,8 @@ from ..msg_answering import Answerer
 from ..msg_claims import is_echo
 from .examples import usable_records
 
+CALIBRATED = ("min_relevance", "min_familiarity", "min_support", "allow_echo")
+
 # Quantiles over the records and their reference answers.
 _MISMATCHES_DECLINED, _MOST_DECLINED, _UNFAMILIAR = 0.97, 0.01, 0.01
 _LEAST_SUPPORT = 0.25

@@ -19,7 +19,7 @@ from ..data.records import REFERENCE_COLUMNS, MissingSplitError, read_records
 from ..data.tokenizer import train_tokenizer
 from ..modeling_msg import MSGForQuestionSummarization
 from ..msg_passages import PassageReader
-from .calibration import calibrate
+from .calibration import CALIBRATED, calibrate
 from .embeddings import start_embeddings
 from .examples import count_shortened, usable_records
 from .options import Options, RunFolder
@@ -67,9 +67,7 @@ def train(options: Options, output: Path, resume: bool = False, save_steps: int 
     model = train_phases(recipe, options, run, training, validation, save_steps)
     if state.is_main_process:
         calibrate(model, tokenizer, validation, recipe.answer_words)
-        model.config.update(
-            {name: value for name, value in options.settings.items() if name.startswith(("min_", "allow_"))}
-        )
+        model.config.update({name: value for name, value in options.settings.items() if name in CALIBRATED})
         tokenizer.save_pretrained(output)
         model.save_pretrained(output)
         run.mark_finished()
