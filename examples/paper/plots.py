@@ -31,7 +31,7 @@ def _hops(figure: Figure, results: dict[str, Result]) -> None:
             axes.errorbar(system.settings["num_hops"], mean, [[mean - low], [high - mean]], fmt="o", color=_COLOURS[0])
     if seeds := [np.mean(results[system.name]["rouge1"]) for system in SEEDS if system.name in results]:
         axes.plot([3.1] * len(seeds), seeds, "x", color=_COLOURS[1], label="other seeds")
-        axes.legend(frameon=False)
+        figure.legend(frameon=False, loc="outside upper right")
     axes.set(xlabel="Hops", ylabel="ROUGE-1, with its 95% interval", xticks=range(1, len(HOPS) + 1))
 
 
