@@ -234,7 +234,7 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
         """As the stock method, but in float32 unless `dtype` names a type: half precision stalls fine-tuning."""
         if kwargs.get("dtype") in (None, "auto") and kwargs.get("torch_dtype") in (None, "auto"):
             kwargs["dtype"] = torch.float32
-        base_folder = kwargs.pop("backbone", None)  # a copy of an adapter's base; the config keeps the base's name
+        base_folder = kwargs.pop("base_folder", None)  # a copy of an adapter's base; the config keeps the base's name
         loaded = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
         model = loaded[0] if isinstance(loaded, tuple) else loaded
         model._card = read_card(pretrained_model_name_or_path, kwargs)

@@ -174,7 +174,7 @@ class PretrainedBackbone(nn.Module):
         except OSError as error:
             raise OSError(
                 f"This model needs the weights of {name}, which could not be fetched. Go online once, or download "
-                f"revision {revision or 'main'} of it and load this model with `backbone=FOLDER`."
+                f"revision {revision or 'main'} of it and load this model with `base_folder=FOLDER`."
             ) from error
         # Assigned and not copied, so that just those weights are tied which the base ties.
         weights = base.to(like.device).state_dict(keep_vars=True)

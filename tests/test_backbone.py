@@ -106,9 +106,11 @@ def test_only_an_adapter_needs_its_base_and_peft(bases, tmp_path, monkeypatch):
     for rank in (0, 2):
         (model := tiny_backbone_model(base, lora_rank=rank)).save_pretrained(tmp_path / str(rank))
     shutil.rmtree(base)
-    with pytest.raises(OSError, match=r"needs the weights of .*`backbone=FOLDER`"):
+    with pytest.raises(OSError, match=r"needs the weights of .*`base_folder=FOLDER`"):
         AutoModel.from_pretrained(tmp_path / "2")
-    assert_same_weights(AutoModel.from_pretrained(tmp_path / "2", backbone=str(bases("bart"))), model)
+    moved = AutoModel.from_pretrained(tmp_path / "2", base_folder=bases("bart"))
+    assert_same_weights(moved, model)
+    assert moved.config.backbone == str(base)
     monkeypatch.setitem(sys.modules, "peft", None)
     with pytest.raises(ImportError, match=r"\[backbone\]"):
         AutoModel.from_pretrained(tmp_path / "2")
