@@ -44,7 +44,8 @@ def backbone_tokenizer(config: MSGConfig) -> TokenizersBackend:
         isolated = pre_tokenizers.Split("<", "isolated")
         tokenizer.pre_tokenizer = pre_tokenizers.Sequence([tokenizer.pre_tokenizer, isolated])
         decoder = decoders.Sequence([decoders.Replace("▁", " "), decoders.Fuse()])
-    specials = {role: token for role in ("bos_token", "pad_token", "eos_token") if (token := getattr(base, role))}
+    # T5 has no start token of its own, and some Trainers would copy that lack into the config.
+    specials = {"bos_token": base.bos_token or base.pad_token, "pad_token": base.pad_token, "eos_token": base.eos_token}
     return as_msg_tokenizer(tokenizer, decoder, config.max_source_tokens, **specials)
 
 
