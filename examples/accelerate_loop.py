@@ -52,4 +52,5 @@ for epoch in range(2):
 if accelerator.is_main_process:
     accelerator.unwrap_model(model).save_pretrained(output)
     tokenizer.save_pretrained(output)
+accelerator.wait_for_everyone()  # a process that exits straight after its last update can abort the others
 accelerator.end_training()
