@@ -51,6 +51,7 @@ _BOUNDS = {
     "word_memory_size": (0, math.inf),
     "feed_forward_size": (0, math.inf),
     "lora_rank": (0, math.inf),
+    "lora_encoder_share": (0, 1),
     "min_relevance": (0, 1),
     "min_support": (0, 1),
     "min_familiarity": (0, 1),
@@ -94,6 +95,8 @@ class MSGConfig(PreTrainedConfig):
         backbone_revision: Its commit. By default, the one that is current when the config is first made.
         backbone_config: Its own config, kept so that a fully fine-tuned model needs no download.
         lora_rank: Above 0, the backbone is frozen under a LoRA adapter of this rank, and left out of checkpoints.
+        lora_encoder_share: The share of the encoder's layers, from the top, that the adapter covers. Without
+            `word_match`, those below need no backward pass.
         min_relevance: The pipeline declines a document whose relevance to the question is lower.
         min_support: The pipeline shows only sentences that have this share of their words in the source.
         min_familiarity: The pipeline only quotes from a text that is less like those that the model knows.
@@ -139,6 +142,7 @@ class MSGConfig(PreTrainedConfig):
     backbone_revision: str | None = None
     backbone_config: dict | None = None
     lora_rank: int = 0
+    lora_encoder_share: float = 1.0
 
     min_relevance: float = 0.0
     min_support: float = 0.0

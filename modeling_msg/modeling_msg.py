@@ -25,7 +25,7 @@ from .msg_markers import Unmarked
 from .msg_memory import prepare_for_changing_shapes
 from .msg_mixture import log_probabilities
 from .msg_pipeline import QuestionSummarizationPipeline  # noqa: F401  (remote code fetches what this file imports)
-from .msg_pretrained import BACKBONE_SETTINGS, PretrainedBackbone
+from .msg_pretrained import BACKBONE_SETTINGS, PretrainedBackbone, add_lora
 from .msg_reasoning import MultiHopInference
 from .msg_vocabulary import Spellings
 
@@ -95,7 +95,7 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
         self.generation_config.update(min_length=2, max_length=192, no_repeat_ngram_size=3)
         self.post_init()
         if config.lora_rank:
-            backbone.add_adapter()
+            add_lora(backbone.transformer, config)
             self._keys_to_ignore_on_save = {f"backbone.transformer.{name}" for name in backbone.base_weights()}
             self._keys_to_ignore_on_load_missing = {r"^backbone\.transformer\.(?!.*lora_)"}
         prepare_for_changing_shapes()

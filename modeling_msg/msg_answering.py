@@ -132,7 +132,7 @@ class Answerer:
             if was_training:
                 self.model.eval()
             with answering_precision(self.model, options.precision == "auto"):
-                map_batches(answer, lengths, options.batch_size, self.model.device, in_parallel=plain)
+                map_batches(answer, lengths, options.batch_size, self.model, in_parallel=plain)
         finally:
             if was_training:
                 self.model.train()

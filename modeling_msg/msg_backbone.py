@@ -24,6 +24,21 @@ class TokenStates:
     memory_mask: Tensor | None = None
 
 
+@dataclass
+class TokenPrior:
+    """What a pretrained head makes of a text's tokens. Attention adds it to its scores, and so starts out informed."""
+
+    rows: Tensor  # (batch, word, model size)
+    offsets: Tensor  # (batch, 1, word)
+
+    def __call__(self, decoder_states: Tensor) -> Tensor:
+        """(batch, query, model size) -> (batch, query, word)."""
+        return decoder_states.to(self.rows.dtype).bmm(self.rows.mT).float() + self.offsets
+
+    def select(self, documents: Tensor) -> "TokenPrior":
+        return TokenPrior(self.rows[documents], self.offsets[documents])
+
+
 class BackboneCache(Protocol):
     def select(self, rows: Tensor) -> Self: ...
 
@@ -40,6 +55,8 @@ class Backbone(Protocol):
     def start(self, encoded: Any) -> BackboneCache: ...
 
     def decode(self, tokens: Tensor, cache: Any) -> tuple[Tensor, BackboneCache]: ...
+
+    def priors(self, encoded: Any) -> list[TokenPrior]: ...
 
     def vocabulary_head(self) -> Callable[[Tensor], Tensor]: ...
 
@@ -101,6 +118,10 @@ class LSTMBackbone(nn.Module):
             self.decoder, embedded, cache.hidden[None], cache.cell[None].to(cache.hidden.dtype)
         )
         return self.dropout(states), LSTMCache(hidden[0], cell[0], cache.gates)
+
+    def priors(self, encoded: Any) -> list[TokenPrior]:
+        """The question's and the document's, or none."""
+        return []
 
     def vocabulary_head(self) -> Callable[[Tensor], Tensor]:
         """Eq. 27 before its softmax, as a function from (..., output size) to (..., vocabulary)."""

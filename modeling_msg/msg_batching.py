@@ -1,12 +1,13 @@
 """Cut work into batches of like length, and give each CPU core batches of its own.
 
-Like lengths waste little on padding, and MSG's operations are too small for several cores to share one.
+Like lengths waste little on padding, and the LSTMs' operations are too small for several cores to share one.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import nullcontext
+from typing import Any, TypeVar
 
 import torch
 
@@ -14,6 +15,7 @@ Result = TypeVar("Result")
 
 # A CPU's largest batch. More would fall out of the cache between steps, and raise the peak of memory.
 _CPU_DOCUMENTS, _CPU_TOKENS = 64, 24_000
+_CPU_BACKBONE_TOKENS = 8000  # flan-t5-base keeps 37 kB of keys and values for each, in bfloat16
 _MAX_WORKERS = 4  # they take turns at the interpreter, which a fifth or so of the work needs
 _DOCUMENTS_PER_THREAD = 12  # with fewer, another thread costs more than it takes over
 
@@ -22,7 +24,7 @@ def map_batches(
     work: Callable[[list[int]], Sequence[Result]],
     lengths: Sequence[int],
     batch_size: int,
-    device: torch.device,
+    model: Any,
     in_parallel: bool = True,
 ) -> list[Result]:
     """Call `work` on lists of item numbers, without gradients, and return its results in the items' order.
@@ -31,11 +33,12 @@ def map_batches(
     `torch.get_num_threads()` threads in all, under the caller's CPU autocast.
     """
     order = sorted(range(len(lengths)), key=lambda number: -lengths[number])
-    threads = torch.get_num_threads()
+    threads, on_cpu, pretrained = torch.get_num_threads(), model.device.type == "cpu", model.config.backbone
     useful = max(1, min(threads, len(order) // _DOCUMENTS_PER_THREAD))
-    workers = min(useful, _MAX_WORKERS) if in_parallel and device.type == "cpu" else 1
-    threads_each = useful // workers
-    batches = _cut(order, lengths, min(batch_size, math.ceil(len(order) / workers)), device.type == "cpu")
+    workers = min(useful, _MAX_WORKERS) if in_parallel and on_cpu else 1
+    threads_each = (threads if pretrained else useful) // workers
+    size, tokens = min(batch_size, math.ceil(len(order) / workers)), _CPU_BACKBONE_TOKENS if pretrained else _CPU_TOKENS
+    batches = _cut(order, lengths, min(size, _CPU_DOCUMENTS) if on_cpu else size, tokens if on_cpu else math.inf)
     autocast = torch.get_autocast_dtype("cpu"), torch.is_autocast_enabled("cpu")
 
     def run(batch: list[int]) -> Sequence[Result]:
@@ -45,7 +48,7 @@ def map_batches(
             return work(batch)
 
     try:
-        with ThreadPoolExecutor(workers) as pool:
+        with model.backbone.reusing_weights() if pretrained else nullcontext(), ThreadPoolExecutor(workers) as pool:
             results = [result for own in (pool.map if workers > 1 else map)(run, batches) for result in own]
     finally:
         if threads_each != threads:  # a worker's count is also the one that later threads would start with
@@ -53,11 +56,10 @@ def map_batches(
     return [result for _, result in sorted(zip(order, results, strict=True), key=lambda pair: pair[0])]
 
 
-def _cut(longest_first: list[int], lengths: Sequence[int], size: int, on_cpu: bool) -> list[list[int]]:
+def _cut(longest_first: list[int], lengths: Sequence[int], size: int, tokens: float) -> list[list[int]]:
     batches, start = [], 0
     while start < len(longest_first):
-        fitting = max(1, _CPU_TOKENS // lengths[longest_first[start]])
-        count = min(size, _CPU_DOCUMENTS, fitting) if on_cpu else size
+        count = int(min(size, max(1, tokens / lengths[longest_first[start]])))
         batches.append(longest_first[start : start + count])
         start += count
     return batches

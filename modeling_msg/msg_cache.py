@@ -10,7 +10,7 @@ from dataclasses import dataclass, fields
 import torch
 from torch import Tensor
 
-from .msg_backbone import BackboneCache
+from .msg_backbone import BackboneCache, TokenPrior
 from .msg_projection import Projections
 
 
@@ -83,8 +83,10 @@ class MSGCache(DecoderCache):
     sentence_keys: Tensor  # (batch, sentence, size)
     sentence_padding: Tensor  # (batch, 1, sentence)
     sentence_index: Tensor  # (batch, 1, document word)
+    priors: list[TokenPrior]  # the question's and the document's, with a pretrained backbone
 
     def keep_documents(self, documents: Tensor) -> None:
         super().keep_documents(documents)
         self.sentence_keys, self.sentence_padding = self.sentence_keys[documents], self.sentence_padding[documents]
         self.sentence_index = self.sentence_index[documents]
+        self.priors = [prior.select(documents) for prior in self.priors]

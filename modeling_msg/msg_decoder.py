@@ -19,6 +19,8 @@ from .msg_encoder import MSGEncoderOutput
 from .msg_projection import readied
 
 _FIRST_COPY_SCORE = -3.0  # each view gets about 5%: enough for a gradient
+_FIRST_CONTINUATION = 1.0  # of a token's several places, the one that goes on with a phrase is the likeliest
+_CORRECTION_SCALE = 0.05  # at an adapter's learning rate, a whole matrix would only add noise
 
 
 @dataclass
@@ -144,6 +146,8 @@ class GatedSelectiveGenerator(nn.Module):
             layer.bias.zero_()
         if self.pointer:
             self.pointer.bias[1:] = _FIRST_COPY_SCORE
+        for continuation in filter(None, (self.question_attention.continuation, self.document_attention.continuation)):
+            continuation.size.bias.fill_(_FIRST_CONTINUATION)
 
     def start(self, encoded: MSGEncoderOutput, backbone: Backbone, folded_ids: Tensor) -> MSGCache:
         """The cache before the first step, with one row per document."""
@@ -166,6 +170,7 @@ class GatedSelectiveGenerator(nn.Module):
             sentence_keys=self.gate_scorer.keys(encoded.sentence_states),
             sentence_padding=_log_mask(encoded.sentence_mask),
             sentence_index=encoded.sentence_index[:, None],
+            priors=backbone.priors(encoded),
             backbone=backbone.start(encoded),
             question_coverage=self.question_attention.first_coverage(question),
             document_coverage=self.document_attention.first_coverage(document),
@@ -181,11 +186,14 @@ class GatedSelectiveGenerator(nn.Module):
         log_gates = self.log_gate(self.gate_scorer(cache.sentence_keys, for_gate) + cache.sentence_padding)  # Eq. 23
         # Eq. 24 multiplies by the gate and normalises again, which is to add its logarithm before Eq. 22's softmax.
         word_gates = log_gates.gather(2, cache.sentence_index.expand(-1, states.shape[1], -1))
+        log_priors = [question.padding, document.padding + word_gates]
+        for view, prior in enumerate(cache.priors):
+            log_priors[view] = log_priors[view] + prior(states)
         question_attention, cache.question_coverage = self.question_attention(
-            for_question, written, question, question.padding, cache.question_coverage
+            for_question, written, question, log_priors[0], cache.question_coverage
         )
         document_attention, cache.document_coverage = self.document_attention(
-            for_document, written, document, document.padding + word_gates, cache.document_coverage
+            for_document, written, document, log_priors[1], cache.document_coverage
         )
 
         question_context = question_attention.to(question.states.dtype).bmm(question.states)  # Eq. 25
@@ -201,7 +209,7 @@ class GatedSelectiveGenerator(nn.Module):
         }
         return Step(
             decoder_states=states,
-            answer_states=states + answer_states if self.corrects else answer_states,  # Eq. 26
+            answer_states=states + _CORRECTION_SCALE * answer_states if self.corrects else answer_states,  # Eq. 26
             question_attention=question_attention,
             document_attention=document_attention,
             log_gates=log_gates,

@@ -94,7 +94,7 @@ class MSGGenerationMixin(GenerationMixin):
             encoded = self.get_encoder()(inputs[rows], mask[rows], rounded=True)
             return list(self._search(encoded, options, allow_new_numbers).unflatten(0, (len(rows), -1)))
 
-        found = map_batches(answer, mask.sum(dim=1).tolist(), len(inputs), self.device)
+        found = map_batches(answer, mask.sum(dim=1).tolist(), len(inputs), self)
         answers = [sequence for own in found for sequence in own]
         return pad_sequence(answers, batch_first=True, padding_value=options.pad_token_id).to(inputs.device)
 

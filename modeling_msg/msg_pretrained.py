@@ -1,30 +1,25 @@
 """A pretrained BART or T5 as the text backbone, whole or under a LoRA adapter."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from threading import Lock
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import (
-    AttentionInterface,
-    AttentionMaskInterface,
-    AutoConfig,
-    AutoModelForSeq2SeqLM,
-    DynamicCache,
-    EncoderDecoderCache,
-)
+from transformers import AutoConfig, AutoModelForSeq2SeqLM, DynamicCache, EncoderDecoderCache, PreTrainedConfig
 from transformers.generation.utils import ALL_CACHE_NAMES
-from transformers.integrations.sdpa_attention import sdpa_attention_forward
-from transformers.masking_utils import sdpa_mask
 
 from configuration_msg import ADDITIONS, MSGConfig
 
-from .msg_backbone import TokenStates
-from .msg_kernels import Dropout
-from .msg_projection import Projection, readied_copy
-from .msg_source import Source, left_aligned, pad
+from .msg_backbone import TokenPrior, TokenStates
+from .msg_kernels import Dropout, chunk_length
+from .msg_precision import autocast_input
+from .msg_projection import readied_copy
+from .msg_shared_attention import ATTENTION
+from .msg_source import Source, left_aligned, pad, round_up
 
 # What suits a pretrained backbone: MSG's own modules stay small beside it.
 BACKBONE_SETTINGS = {
@@ -36,21 +31,43 @@ BACKBONE_SETTINGS = {
     "dropout": 0.1,
 }
 
-_ATTENTION = "msg_beams"
+_ENCODED_TOKENS = 2000  # more at once would fall out of a CPU's cache
+_READYING = Lock()
 
 
-def _attend(module: nn.Module, query: Tensor, key: Tensor, *args: Any, **kwargs: Any) -> tuple[Tensor, None]:
-    """The stock attention, but a document's beams all query its one copy of the keys and values."""
-    rows, _, steps, _ = query.shape
-    if rows != len(key):
-        query = query.unflatten(0, (len(key), -1)).transpose(1, 2).flatten(2, 3)
-        kwargs.pop("position_bias", None)  # T5's is zero across texts
-    attended, _ = sdpa_attention_forward(module, query, key, *args, **kwargs)
-    return attended.reshape(rows, steps, *attended.shape[2:]), None
+def architecture_of(config: MSGConfig) -> PreTrainedConfig:
+    """The backbone's config, under MSG's dropout. BART's within attention and activations would halve a CPU's speed."""
+    base = AutoConfig.for_model(**{**(config.backbone_config or {}), "dtype": torch.get_default_dtype()})
+    if base.model_type == "bart":
+        base.update({"dropout": config.dropout, "attention_dropout": 0.0, "activation_dropout": 0.0})
+    else:
+        base.dropout_rate = config.dropout
+        base.dense_act_fn = base.dense_act_fn.replace("gelu_new", "gelu_pytorch_tanh")  # the same, in one operation
+    return base
 
 
-AttentionInterface.register(_ATTENTION, _attend)
-AttentionMaskInterface.register(_ATTENTION, sdpa_mask)
+def lora_settings(config: MSGConfig) -> dict[str, Any]:
+    """The arguments of peft's `LoraConfig`."""
+    left_alone = range(round((1 - config.lora_encoder_share) * architecture_of(config).num_hidden_layers))
+    return {
+        "r": config.lora_rank,
+        "lora_alpha": 2 * config.lora_rank,
+        "target_modules": "all-linear",
+        "exclude_modules": rf".*encoder\.\w+\.({'|'.join(map(str, left_alone))})\..*" if left_alone else None,
+    }
+
+
+def add_lora(transformer: nn.Module, config: MSGConfig) -> None:
+    try:
+        from peft import LoraConfig, inject_adapter_in_model
+    except ImportError:
+        raise ImportError(
+            'This model has a LoRA adapter, which needs peft: pip install "msg-transformers[backbone]"'
+        ) from None
+    inject_adapter_in_model(LoraConfig(**lora_settings(config)), transformer)
+    for layer in transformer.modules():
+        if hasattr(layer, "lora_A"):  # under autocast, peft would cast each input to float32 and back
+            layer.cast_input_dtype_enabled = False  # type: ignore[assignment]
 
 
 @dataclass
@@ -77,8 +94,9 @@ class PretrainedBackbone(nn.Module):
     def __init__(self, config: MSGConfig) -> None:
         super().__init__()
         self.settings, self.width = config, 2 * config.encoder_size
-        architecture = AutoConfig.for_model(**{**(config.backbone_config or {}), "dtype": torch.get_default_dtype()})
-        self.transformer = AutoModelForSeq2SeqLM.from_config(architecture, attn_implementation=_ATTENTION)
+        self._readied: dict[tuple, Any] | None = None  # only within `reusing_weights`
+        architecture = architecture_of(config)
+        self.transformer = AutoModelForSeq2SeqLM.from_config(architecture, attn_implementation=ATTENTION)
         # Transformers looks for ties one level down. An adapter's checkpoint holds none of these weights.
         ties = {} if config.lora_rank else self.transformer.all_tied_weights_keys
         self.all_tied_weights_keys = {f"transformer.{one}": f"transformer.{other}" for one, other in ties.items()}
@@ -101,25 +119,55 @@ class PretrainedBackbone(nn.Module):
     def encode(self, source: Source, marks: Tensor | None) -> TokenStates:
         prefix = source.question_ids.new_tensor(self.source_prefix).expand(len(source.question_ids), -1)
         real = torch.cat([torch.ones_like(prefix, dtype=torch.bool), source.question_mask, source.document_mask], 1)
-        widths, encoder = (
-            [part.shape[1] for part in (prefix, source.question_ids, source.document_ids)],
-            self.transformer.get_encoder(),
+        widths = [part.shape[1] for part in (prefix, source.question_ids, source.document_ids)]
+        embedded = self.transformer.get_encoder().embed_tokens(
+            torch.cat([prefix, source.question_ids, source.document_ids], dim=1)
         )
-        embedded = encoder.embed_tokens(torch.cat([prefix, source.question_ids, source.document_ids], dim=1))
         if marks is not None:
             asked, told = marks.tensor_split([int(source.question_mask.sum())])
             marks = torch.cat([pad(asked, source.question_mask), pad(told, source.document_mask)], dim=1)
-            embedded = embedded + functional.pad(marks, (0, 0, widths[0], 0))
+            embedded = embedded + functional.pad(marks, (0, 0, widths[0], 0)).to(embedded.dtype)
         mask = left_aligned(real)  # positions must not count the padding between the two texts
-        memory = encoder(inputs_embeds=pad(embedded[real], mask), attention_mask=mask).last_hidden_state
+        memory = self._run_encoder(pad(embedded[real], mask), mask)
         _, question, document = pad(self.narrow(self.dropout(memory[mask])), real).split(widths, dim=1)
         return TokenStates(question, document, memory, mask)
 
+    def _run_encoder(self, embedded: Tensor, mask: Tensor) -> Tensor:
+        """A CPU that is answering takes a few rows at a time, each few without the padding that they share."""
+        encoder = self._ready("encoder", self.transformer.get_encoder())
+        width = mask.shape[1]
+        rows = len(mask) if self.training else chunk_length(width, _ENCODED_TOKENS, mask.device)
+        states = []
+        for part, real in zip(embedded.split(rows), mask.split(rows), strict=True):
+            used = round_up(int(real.sum(dim=1).max()), 16)
+            own = encoder(inputs_embeds=part[:, :used], attention_mask=real[:, :used]).last_hidden_state
+            states.append(functional.pad(own, (0, 0, 0, width - own.shape[1])))
+        return torch.cat(states)
+
+    @contextmanager
+    def reusing_weights(self) -> Iterator[None]:
+        """Within this the weights stay as they are, so merging and packing them, a second's work, is done once."""
+        if is_first := self._readied is None:
+            self._readied = {}
+        try:
+            yield
+        finally:
+            if is_first:
+                self._readied = None
+
+    def _ready(self, name: str, part: nn.Module) -> Any:
+        if self.training or torch.is_grad_enabled():
+            return part
+        kept, device = {} if (shared := self._readied) is None else shared, self.narrow.weight.device.type
+        with _READYING:
+            if (key := (name, torch.is_autocast_enabled(device), torch.get_autocast_dtype(device))) not in kept:
+                kept[key] = readied_copy(part)
+        return kept[key]
+
     def start(self, encoded: Any) -> TransformerCache:
-        decoder = self.transformer.get_decoder()
         return TransformerCache(
-            decoder if self.training or torch.is_grad_enabled() else readied_copy(decoder),
-            encoded.memory,
+            self._ready("decoder", self.transformer.get_decoder()),
+            autocast_input(encoded.memory),
             encoded.memory_mask[:, None, None],
             EncoderDecoderCache(DynamicCache(), DynamicCache()),
         )
@@ -142,21 +190,24 @@ class PretrainedBackbone(nn.Module):
         return states[:, -steps:], cache
 
     def vocabulary_head(self) -> Callable[[Tensor], Tensor]:
+        head, bias = self._ready("head", self.head), self._head_bias()
+        return lambda answer_states: head(self.output_scale * answer_states).add_(autocast_input(bias))
+
+    def priors(self, encoded: Any) -> list[TokenPrior]:
+        return [self._prior(encoded.question_ids), self._prior(encoded.document_ids)]
+
+    def _prior(self, ids: Tensor) -> TokenPrior:
+        """The head's rows for a text's (batch, word) tokens. A token's places share its probability equally."""
+        places = ids.new_zeros(len(ids), len(self.head.weight)).scatter_add_(1, ids, torch.ones_like(ids))
+        offsets = self._head_bias()[ids].float() - places.gather(1, ids).log()
+        rows = functional.embedding(ids, self.head.weight)
+        return TokenPrior(autocast_input(self.output_scale * rows), offsets[:, None])
+
+    def _head_bias(self) -> Tensor:
         """The backbone's own, but for the id that MSG uses as its sentence marker."""
         bias = self.head.weight.new_zeros(len(self.head.weight))
         bias[self.settings.sentence_token_id] = -1e4
-        head = Projection([self.head.weight], [bias + getattr(self.transformer, "final_logits_bias", bias[None])[0]])
-        return lambda answer_states: head(self.output_scale * answer_states)
-
-    def add_adapter(self) -> None:
-        try:
-            from peft import LoraConfig, inject_adapter_in_model
-        except ImportError:
-            raise ImportError(
-                'This model has a LoRA adapter, which needs peft: pip install "msg-transformers[backbone]"'
-            ) from None
-        rank = self.settings.lora_rank
-        inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear"), self.transformer)
+        return bias + getattr(self.transformer, "final_logits_bias", bias[None])[0]
 
     def base_weights(self) -> dict[str, Tensor]:
         """What the base's own checkpoint holds, under the names that it has here."""

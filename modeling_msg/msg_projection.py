@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -23,15 +23,19 @@ class Projection:
         return _join(self._weights), _join(self._biases)
 
     @cached_property
-    def _packed(self) -> Tensor | None:
-        weight = self._joined[0]
-        return torch.ops.mkldnn._reorder_linear_weight(weight.detach(), None) if has_onednn(weight) else None
+    def _packed(self) -> Callable[[Tensor], Tensor]:
+        return _packed(_join(self._weights), _join(self._biases))
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        weight, bias = self._joined
-        if torch.is_grad_enabled() or self._packed is None:
-            return functional.linear(inputs, weight, bias)
-        return torch.ops.mkldnn._linear_pointwise.default(inputs.to(weight.dtype), self._packed, bias, "none", [], "")
+        return functional.linear(inputs, *self._joined) if torch.is_grad_enabled() else self._packed(inputs)
+
+
+def _packed(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
+    """A linear layer without gradients, with its weight in oneDNN's own layout where there is one."""
+    if not has_onednn(weight):
+        return partial(functional.linear, weight=weight, bias=bias)
+    packed, dtype = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), None), weight.dtype
+    return lambda inputs: torch.ops.mkldnn._linear_pointwise.default(inputs.to(dtype), packed, bias, "none", [], "")
 
 
 Projections = Callable[[Tensor], Sequence[Tensor]]
@@ -49,15 +53,16 @@ def readied(layers: Sequence[nn.Linear]) -> Projections:
 class _ReadiedLinear(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
-        self.weight = weight.detach()  # T5 asks for its type
-        self.project = Projection([weight], [weight.new_zeros(len(weight)) if bias is None else bias])
+        weight = autocast_input(weight.detach())
+        self.weight = weight.new_empty(0)  # T5 asks for its type
+        self.project = _packed(weight, None if bias is None else autocast_input(bias.detach()))
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.project(inputs)
 
 
 def readied_copy(module: Any) -> Any:
-    """A twin for one search, which shares the weights but has its linear layers readied and its LoRA merged."""
+    """A twin that takes no gradients. It has its linear layers readied and its LoRA merged, and shares the rest."""
     if _is_plain(module):
         return _ReadiedLinear(module.weight, module.bias)
     if hasattr(module, "get_delta_weight"):

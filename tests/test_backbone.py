@@ -1,8 +1,10 @@
 """What is particular to a pretrained backbone. Tests marked `every_backbone` cover the rest."""
 
 import json
+import re
 import shutil
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -17,11 +19,12 @@ from support import (
     write_records,
 )
 from tokenizers import normalizers
-from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer, BertConfig, pipeline
+from transformers import AttentionInterface, AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer, BertConfig, pipeline
 
 from configuration_msg import MSGConfig
 from modeling_msg import MSGForQuestionSummarization, backbone_tokenizer
 from modeling_msg.data.sentences import split_sentences
+from modeling_msg.msg_shared_attention import ATTENTION
 
 
 @pytest.fixture(params=[("bart", 0), ("bart", 2), ("t5", 0), ("flan", 0), ("flan", 2)], ids=str)
@@ -60,6 +63,56 @@ def test_a_new_models_vocabulary_view_is_the_backbones_prediction(base, tokenize
         target = torch.tensor([opening + [labels[step] for step in steps]])
         theirs = plain(torch.tensor([opening + source]), labels=target).logits[0, len(opening) :, :-1]
         torch.testing.assert_close(ours[row, steps, :-1], theirs.log_softmax(dim=-1), rtol=1e-3, atol=1e-3)
+
+
+def test_a_copy_view_starts_as_the_backbones_prediction_among_its_tokens(base, tokenizer, records):
+    model = MSGForQuestionSummarization.from_backbone(base, span_continuation=False, initializer_range=0.0)
+    batch = labelled_batch(tokenizer, records)
+    encoded, output = model.get_encoder()(batch["input_ids"]), model(**batch, output_attentions=True)
+    predicted = model.backbone.vocabulary_head()(model(**batch, output_hidden_states=True).decoder_hidden_states[0])
+    for row, (ids, real) in enumerate(zip(encoded.document_ids, encoded.document_mask, strict=True)):
+        tokens = ids[real].unique()
+        by_token = output.document_attention[row] @ (ids[:, None] == tokens).float()
+        torch.testing.assert_close(by_token, predicted[row][:, tokens].softmax(dim=-1), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize(("rows", "steps", "causal"), [(2, 300, False), (6, 1, False), (2, 1, True), (2, 300, True)])
+def test_bfloat16_attention_is_the_stock_one(rows, steps, causal):
+    torch.manual_seed(0)
+    query, (key, value) = torch.randn(rows, 7, steps, 5).bfloat16(), torch.randn(2, 2, 7, 300, 5).bfloat16()
+    mask = None if causal else (torch.arange(300) < torch.tensor([300, 11])[:, None])[:, None, None]
+    options = {"scaling": 0.3, "position_bias": torch.randn(1, 7, steps, 300) * (rows == 2)}
+    module = SimpleNamespace(is_causal=causal)
+    ours, _ = AttentionInterface()[ATTENTION](module, query, key, value, mask, **options)
+    key, value, mask = (own if own is None else own.repeat_interleave(rows // 2, 0) for own in (key, value, mask))
+    stock, _ = AttentionInterface()["sdpa"](module, query.float(), key.float(), value.float(), mask, **options)
+    torch.testing.assert_close(ours.float(), stock, rtol=0.02, atol=0.02)
+
+
+def test_the_encoder_gives_the_same_in_parts_as_whole(model, tokenizer, records, monkeypatch):
+    batch = labelled_batch(tokenizer, records)
+    whole = model(**batch).logits
+    monkeypatch.setattr("modeling_msg.msg_pretrained._ENCODED_TOKENS", 1)
+    with torch.no_grad():
+        torch.testing.assert_close(model(**batch).logits, whole, rtol=1e-3, atol=1e-3)
+
+
+def test_weights_changed_between_two_searches_are_used(model, tokenizer, records):
+    batch = source_batch(tokenizer, records)
+    before = model.generate(**batch, max_new_tokens=8)
+    for weight in model.backbone.transformer.parameters():
+        weight.data.normal_()
+    after = model.generate(**batch, max_new_tokens=8)
+    assert after.tolist() != before.tolist()
+    assert after.tolist() == model.generate(**batch, max_new_tokens=8, return_dict_in_generate=True).sequences.tolist()
+
+
+@pytest.mark.parametrize(("share", "adapted"), [(1.0, {"0", "1"}), (0.5, {"1"}), (0.0, set())])
+def test_an_adapter_covers_the_top_of_the_encoder_and_all_of_the_decoder(base, share, adapted):
+    model = MSGForQuestionSummarization.from_backbone(base, lora_rank=2, lora_encoder_share=share)
+    names = " ".join(name for name, weight in model.named_parameters() if weight.requires_grad)
+    assert set(re.findall(r"encoder\.\w+\.(\d)", names)) == adapted
+    assert set(re.findall(r"decoder\.\w+\.(\d)", names)) == {"0", "1"}
 
 
 def test_the_backbone_never_reads_or_writes_a_marker(model, tokenizer, records):

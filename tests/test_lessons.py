@@ -24,6 +24,10 @@ def test_an_epoch_shows_each_record_as_often_as_the_diet_says():
     assert [counts[record["question"]] for record in RECORDS] == [2, 4, 12]
 
 
+def test_where_all_are_questions_each_comes_once_before_any_comes_twice():
+    assert Diet(question_repeats=8).epoch(RECORDS[1:]) == RECORDS[1:]
+
+
 def test_variations_change_the_source_and_never_the_answer():
     lessons = Lessons(RECORDS[:1], Diet(made_questions=0.3, varied=True), steps=500, batch_size=1, seed="0")
     shown = [lessons[place] for place in range(500)]

@@ -67,7 +67,7 @@ def test_new_tokens(checkpoint, tmp_path, settings):
 
 @pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
 def test_a_released_checkpoint_opens_whole_and_computes_what_it_did(folder):
-    model, report = AutoModel.from_pretrained(folder, output_loading_info=True)
+    model, report = AutoModel.from_pretrained(folder, output_loading_info=True, base_folder=folder / "base")
     expected = json.loads((folder / "expected.json").read_text())
     batch = labelled_batch(AutoTokenizer.from_pretrained(folder), [expected["record"]])
     assert not any(report.values())

@@ -1,5 +1,6 @@
 """Which records a phase trains on, in what order, and how they are varied."""
 
+import math
 from dataclasses import dataclass
 from random import Random
 
@@ -18,7 +19,7 @@ _OPEN_QUESTIONS = (
     "What is the conclusion?",
     "Does it work?",
 )
-_SORTED_BATCHES = 50
+_SORTED_BATCHES, _SORTED_EXAMPLES = 50, 1600  # at least this many of each are sorted by length at a time
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,9 @@ class Diet:
             denied = self.denial_repeats > 1 and denies(split_sentences(record["answer"])[0])
             return self.question_repeats ** record["question"].rstrip().endswith("?") * self.denial_repeats**denied
 
-        return [record for record in records for _ in range(repeats(record))]
+        counts = list(map(repeats, records))
+        unit = math.gcd(*counts)  # where all are questions, none comes round twice before the rest have come once
+        return [record for record, count in zip(records, counts, strict=True) for _ in range(count // unit)]
 
     def example(self, record: Record, epoch: list[Record], rng: Random) -> Record:
         """What the model is shown of one of the epoch's records."""
@@ -59,7 +62,8 @@ class Lessons(Dataset):
         del drawn[steps * batch_size :]
         # Like lengths share a batch, by the answer's first: only the decoder pays much for padding.
         lengths = {number: (len(epoch[number]["answer"]) // 80, len(epoch[number]["context"])) for number in set(drawn)}
-        window, self.order = batch_size * max(1, min(_SORTED_BATCHES, len(epoch) // batch_size)), list[int]()
+        batches = max(_SORTED_BATCHES, _SORTED_EXAMPLES // batch_size)
+        window, self.order = batch_size * max(1, min(batches, len(epoch) // batch_size)), list[int]()
         for start in range(0, len(drawn), window):
             alike = sorted(drawn[start : start + window], key=lengths.__getitem__)
             for first in rng.sample(firsts := range(0, len(alike), batch_size), len(firsts)):

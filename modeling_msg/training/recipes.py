@@ -44,11 +44,13 @@ class Recipe:
     model_class: type[MSGForQuestionSummarization] = MSGForQuestionSummarization
 
 
-def _adamw_for_backbone(model: MSGForQuestionSummarization, rate: float) -> torch.optim.Optimizer:
+def _adamw_for_backbone(model: torch.nn.Module, rate: float) -> torch.optim.Optimizer:
     """Pretrained weights, unless they are frozen, move a tenth as fast as new ones."""
-    base = set(model.backbone.base_weights().values())
-    trained = [weight for weight in model.parameters() if weight.requires_grad]
-    by_rate = {rate: [own for own in trained if own not in base], rate / 10: [own for own in trained if own in base]}
+    by_rate: dict[float, list[torch.Tensor]] = {rate: [], rate / 10: []}
+    for name, weight in model.named_parameters():
+        if weight.requires_grad:
+            is_pretrained = name.startswith("backbone.transformer.") and "lora_" not in name
+            by_rate[rate / 10 if is_pretrained else rate].append(weight)
     groups = [{"params": weights, "lr": own_rate} for own_rate, weights in by_rate.items() if weights]
     return torch.optim.AdamW(groups, rate, (0.9, 0.98), fused=True)
 
@@ -105,14 +107,21 @@ RECIPES = {
         no_repeat_ngram_size=3,
     ),
     "backbone": Recipe(
-        config={**BACKBONE_SETTINGS, "backbone": "facebook/bart-base", "lora_rank": 16},
+        config={
+            **BACKBONE_SETTINGS,
+            "backbone": "google/flan-t5-base",
+            "lora_rank": 8,
+            "lora_encoder_share": 0.5,
+            "word_match": False,
+            "dropout": 0.0,
+        },
         optimizer=_adamw_for_backbone,
-        learning_rate=5e-4,
-        fine_tuning_rate=3e-4,
+        learning_rate=1e-3,
+        fine_tuning_rate=5e-4,
         epochs=1,
         max_grad_norm=1.0,
-        phases=(Phase(1.0, diet=Diet(question_repeats=8, varied=True), warmup_share=0.03, decay_share=0.7),),
-        batch_size=8,
+        phases=(Phase(1.0, diet=Diet(question_repeats=8, varied=True), warmup_share=0.02, decay_share=0.8),),
+        batch_size=4,
         num_beams=4,
         no_repeat_ngram_size=3,
     ),

@@ -44,7 +44,7 @@ def train(options: Options, output: Path, resume: bool = False, save_steps: int 
     state.wait_for_everyone()
 
     counts: Counter[str] = Counter()
-    training, validation = _read(options, counts)
+    training, validation = read_splits(options, counts)
     definition = options.definition(training + validation)
     with state.main_process_first():
         if state.is_main_process and not run.is_prepared():
@@ -98,7 +98,7 @@ def _config(options: Options, recipe: Recipe) -> MSGConfig:
     return config
 
 
-def _read(options: Options, counts: Counter[str]) -> tuple[list[Record], list[Record]]:
+def read_splits(options: Options, counts: Counter[str]) -> tuple[list[Record], list[Record]]:
     """The records to train on, and others to validate on: a split of their own, or else a twentieth of the first."""
 
     def read(source: str, split: str | None) -> list[Record]:
