@@ -61,7 +61,7 @@ def answering(records: Records, scratch: Path, repeats: int, count: int) -> None
 def training(records: Records, scratch: Path, repeats: int) -> None:
     data = write_records(scratch / "training.jsonl", islice(cycle(records), 2000))
     validation = write_records(scratch / "validation.jsonl", records[:8])
-    # Its whole vocabulary of 50,000 is scored, though the shipped tokenizer uses only the first tokens.
+    # Its whole vocabulary of 50,000 is scored, though the small tokenizer uses only the first tokens.
     MSGForQuestionSummarization(MSGConfig()).save_pretrained(scratch / "paper")
     AutoTokenizer.from_pretrained(PRETRAINED).save_pretrained(scratch / "paper")
     peaks = []
@@ -77,12 +77,12 @@ def training(records: Records, scratch: Path, repeats: int) -> None:
         )
         return statistics.fmean(rates, times)  # over the recipe's phases
 
-    works = {"shipped": partial(rate, PRETRAINED, 100), "paper": partial(rate, scratch / "paper", 20)}
+    works = {"small": partial(rate, PRETRAINED, 100), "paper": partial(rate, scratch / "paper", 20)}
     rates = in_turn({**works, "bart": partial(bart_training_rate, records, scratch)}, repeats)
     print_table(
         HEADER,
         [
-            _row("Training the shipped model, examples", rates["shipped"], "bart-base, bf16", rates["bart"], "30x"),
+            _row("Training the small model, examples", rates["small"], "bart-base, bf16", rates["bart"], "30x"),
             _row("Training `MSGConfig()` with coverage", rates["paper"], "bart-base, bf16", rates["bart"], "6x"),
             ["Its peak memory", spread(peaks, " GB"), "", "", "", "3 GB"],
         ],

@@ -44,7 +44,6 @@ def bulk(records: Records, scratch: Path, repeats: int) -> None:
         "`generate()`, batches of 256, float32": partial(generate, False),
         "Pipeline, list": lambda: ask(records),
         "Pipeline, dataset": lambda: list(ask(dataset)),
-        "Pipeline, `batch_size=256`": lambda: ask(records, batch_size=256),
         "`msgqa answer --input`": partial(
             command, "answer", "--input", source, "--output", scratch / "out.jsonl", "--overwrite"
         ),

@@ -29,10 +29,10 @@ def arithmetic(records: Records) -> None:
         )
     ]
     tokens, sentences, answer = sizes
-    shipped = MSGConfig.from_pretrained(PRETRAINED)
+    small = MSGConfig.from_pretrained(PRETRAINED)
     work = {
-        "Answering one document": _gflop(shipped, tokens, sentences, BEAMS * TOKENS),
-        "Training the shipped model on one example": 3 * _gflop(shipped, tokens, sentences, answer),
+        "Answering one document": _gflop(small, tokens, sentences, BEAMS * TOKENS),
+        "Training the small model on one example": 3 * _gflop(small, tokens, sentences, answer),
         "Training `MSGConfig()` on one example": 3 * _gflop(MSGConfig(), tokens, sentences, answer),
     }
     header = [f"At the limit of {limit:.0f} GFLOP/s in {dtype}", "GFLOP", "Most a second"]
@@ -43,9 +43,11 @@ def _gflop(config: MSGConfig, tokens: float, sentences: float, steps: float) -> 
     """The large products of a forward pass, without padding."""
     half, width, hidden = config.encoder_size, 2 * config.encoder_size, config.hidden_size
     additive = config.word_attention == "additive"
-    token = 8 * half * (config.embedding_size + half) + additive * width * config.attention_size
+    word, extra = config.word_memory_size or width, config.feed_forward_size
+    token = 8 * half * (config.embedding_size + half) + width * config.word_memory_size
+    token += additive * word * config.attention_size
     sentence = config.num_hops * (8 * half * (width + half) + 2 * width**2)
     step = 4 * hidden * (config.embedding_size + hidden) + 3 * hidden * config.attention_size
-    step += tokens * (width + (config.attention_size if additive else width))
-    step += config.output_size * (hidden + 2 * width + config.vocab_size)
+    step += tokens * (word + (config.attention_size if additive else word))
+    step += (config.output_size + extra) * (hidden + 2 * word) + config.output_size * (extra + config.vocab_size)
     return 2 * (tokens * token + sentences * sentence + steps * step) / 1e9

@@ -1,8 +1,9 @@
-"""Fine-tune a backbone without MSG, on the very examples and schedule that `msgqa train --recipe backbone` uses.
+"""Fine-tune a backbone without MSG, on the examples and schedule that `msgqa train --recipe backbone` uses.
 
 python benchmarks/train_plain.py records.parquet --validation validation.parquet --output plain
 
-Give it the arguments that `msgqa train` had. Run it again to resume.
+The options mean what they do there. It cuts a document that is too long, where MSG selects passages. Run it again to
+resume.
 """
 
 import argparse
@@ -17,9 +18,11 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, DataCollatorForSe
 
 from configuration_msg import MSGConfig
 from modeling_msg.data.columns import Record
-from modeling_msg.msg_pretrained import architecture_of, lora_settings
+from modeling_msg.msg_lora import lora_settings
+from modeling_msg.msg_pretrained import architecture_of
 from modeling_msg.msg_shared_attention import ATTENTION
-from modeling_msg.training.options import Options, RunFolder
+from modeling_msg.training.folder import RunFolder
+from modeling_msg.training.options import Options
 from modeling_msg.training.phase import round_frozen_weights
 from modeling_msg.training.plan import Plan
 from modeling_msg.training.recipes import RECIPES
@@ -52,9 +55,8 @@ def collate(records: list[Record]) -> dict[str, torch.Tensor]:
 
 
 set_seed(options.seed)
-model = get_peft_model(
-    base(config=architecture_of(config), attn_implementation=ATTENTION), LoraConfig(**lora_settings(config))
-)
+model = base(config=architecture_of(config), attn_implementation=ATTENTION)
+model = get_peft_model(model, LoraConfig(**lora_settings(model, config)))
 for number in range(1, len(recipe.phases) + 1):
     plan = Plan(recipe, number, options, training)
     arguments, checkpoint = plan.arguments(run.phase(number), given.save_steps), run.last_checkpoint(number)

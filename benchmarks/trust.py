@@ -20,6 +20,7 @@ from modeling_msg.data.records import REFERENCE_COLUMNS, read_records
 from modeling_msg.data.sentences import split_sentences
 from modeling_msg.evaluation.baselines import mmr
 from modeling_msg.evaluation.rouge import rouge
+from modeling_msg.msg_answering import KINDS
 from modeling_msg.msg_terms import terms
 
 # A broad question, and what a title on its topic holds.
@@ -173,7 +174,7 @@ def other_domain(records: Records) -> None:
         " ".join(record["context"].split()[: len(answer.split())])
         for record, answer in zip(records, answers(results), strict=True)
     ]
-    kinds = [percent([result["kind"] == kind for result in results]) for kind in ("generated", "quoted", "declined")]
+    kinds = [percent([result["kind"] == kind for result in results]) for kind in KINDS]
     header = ["Generated", "Quoted", "Declined", "ROUGE-1", "The opening words, as many"]
     print_table(header, [[*kinds, rouge1(answers(results), records), rouge1(openings, records)]])
 

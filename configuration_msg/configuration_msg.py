@@ -3,6 +3,7 @@
 import copy
 import difflib
 import math
+from collections.abc import Iterable
 from dataclasses import field
 from pathlib import Path
 from types import UnionType
@@ -78,7 +79,7 @@ class MSGConfig(PreTrainedConfig):
         copy_views: Where tokens can be copied from: `"question"`, `"document"`, both or neither.
         coverage: `"multi_view"` (Eq. 33), `"original"` (the document alone, unweighted) or `"none"`.
         coverage_weight: Eq. 34's lambda.
-        dropout: Dropout on embeddings, encoder states and decoder states.
+        dropout: Dropout on embeddings, encoder states and decoder states. It replaces a `backbone`'s own.
         label_smoothing: Share of the target spread over the vocabulary. Unlike Trainer's, it keeps the coverage loss.
         initializer_range: Weights start uniform between minus and plus this value.
         word_attention: `"additive"` (Eq. 19, 21) or, as an addition, the cheaper bilinear `"dot"`.
@@ -91,7 +92,7 @@ class MSGConfig(PreTrainedConfig):
         feed_forward_size: Addition: Eq. 26 and 31 also read this many ReLU units, computed from their inputs.
         tie_word_embeddings: Addition: Eq. 27 shares the embeddings. Needs `output_size == embedding_size`.
         backbone: A BART's or T5's Hub id or folder, to stand in place of the LSTMs. It sets the vocabulary, the token
-            ids and all sizes but `encoder_size`, which is then half the width of the states that MSG reads.
+            ids and the embedding, hidden and output sizes. `encoder_size` is half the width of the states MSG reads.
         backbone_revision: Its commit. By default, the one that is current when the config is first made.
         backbone_config: Its own config, kept so that a fully fine-tuned model needs no download.
         lora_rank: Above 0, the backbone is frozen under a LoRA adapter of this rank, and left out of checkpoints.
@@ -198,6 +199,12 @@ class MSGConfig(PreTrainedConfig):
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = None) -> None:
         """Do nothing: the model's `save_pretrained` exports the code."""
+
+    @staticmethod
+    def check_names(names: Iterable[str]) -> None:
+        """Refuse any name but a setting's. The constructor takes others too, as every config's does."""
+        if unknown := set(names) - _SETTINGS.keys():
+            raise ValueError(f"MSGConfig has no setting `{min(unknown)}`.")
 
     def check(self) -> None:
         """Raise a `ValueError` that names the first wrong setting."""

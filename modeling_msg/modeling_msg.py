@@ -20,12 +20,13 @@ from .msg_decoder import GatedSelectiveGenerator, Step
 from .msg_encoder import CoAttention, MeanPooling, MSGEncoder, MSGEncoderOutput, WordMatch
 from .msg_export import HUB_OPTIONS, read_card, write_card, write_code
 from .msg_generation import MSGGenerationMixin
+from .msg_lora import BASE_WEIGHT, add_lora
 from .msg_loss import IGNORED_LABEL, msg_loss
 from .msg_markers import Unmarked
 from .msg_memory import prepare_for_changing_shapes
 from .msg_mixture import log_probabilities
 from .msg_pipeline import QuestionSummarizationPipeline  # noqa: F401  (remote code fetches what this file imports)
-from .msg_pretrained import BACKBONE_SETTINGS, PretrainedBackbone, add_lora
+from .msg_pretrained import BACKBONE_SETTINGS, PretrainedBackbone
 from .msg_reasoning import MultiHopInference
 from .msg_vocabulary import Spellings
 
@@ -96,8 +97,8 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
         self.post_init()
         if config.lora_rank:
             add_lora(backbone.transformer, config)
-            self._keys_to_ignore_on_save = {f"backbone.transformer.{name}" for name in backbone.base_weights()}
-            self._keys_to_ignore_on_load_missing = {r"^backbone\.transformer\.(?!.*lora_)"}
+            self._keys_to_ignore_on_save = set(backbone.base_weights())
+            self._keys_to_ignore_on_load_missing = {BASE_WEIGHT.pattern}
         prepare_for_changing_shapes()
 
     @classmethod
@@ -106,8 +107,7 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
 
         `settings` are `MSGConfig`'s, such as `lora_rank=16`. `backbone_tokenizer(model.config)` gives the tokenizer.
         """
-        if unknown := settings.keys() - MSGConfig.__annotations__.keys():  # a `token` must not end up in config.json
-            raise ValueError(f"MSGConfig has no setting `{min(unknown)}`.")
+        MSGConfig.check_names(settings)  # a `token` must not end up in config.json
         model = cls(MSGConfig(**{**BACKBONE_SETTINGS, **settings, "backbone": os.fspath(name)}))
         model.backbone.load_base()
         model.read_spellings(AutoTokenizer.from_pretrained(name, revision=model.config.backbone_revision))

@@ -1,6 +1,7 @@
-"""The text backbone: token states, decoder states and vocabulary logits. The rest of MSG sees nothing else of it."""
+"""The text backbone. The rest of MSG sees only its token states, decoder states and vocabulary logits."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -60,6 +61,8 @@ class Backbone(Protocol):
 
     def vocabulary_head(self) -> Callable[[Tensor], Tensor]: ...
 
+    def reusing_weights(self) -> AbstractContextManager: ...
+
 
 @dataclass
 class LSTMCache:
@@ -118,6 +121,10 @@ class LSTMBackbone(nn.Module):
             self.decoder, embedded, cache.hidden[None], cache.cell[None].to(cache.hidden.dtype)
         )
         return self.dropout(states), LSTMCache(hidden[0], cell[0], cache.gates)
+
+    def reusing_weights(self) -> AbstractContextManager:
+        """No weight changes within this, so what is prepared for one search may serve the next."""
+        return nullcontext()
 
     def priors(self, encoded: Any) -> list[TokenPrior]:
         """The question's and the document's, or none."""

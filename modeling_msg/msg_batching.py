@@ -6,7 +6,6 @@ Like lengths waste little on padding, and the LSTMs' operations are too small fo
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from typing import Any, TypeVar
 
 import torch
@@ -48,7 +47,7 @@ def map_batches(
             return work(batch)
 
     try:
-        with model.backbone.reusing_weights() if pretrained else nullcontext(), ThreadPoolExecutor(workers) as pool:
+        with model.backbone.reusing_weights(), ThreadPoolExecutor(workers) as pool:
             results = [result for own in (pool.map if workers > 1 else map)(run, batches) for result in own]
     finally:
         if threads_each != threads:  # a worker's count is also the one that later threads would start with

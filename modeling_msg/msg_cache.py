@@ -9,9 +9,12 @@ from dataclasses import dataclass, fields
 
 import torch
 from torch import Tensor
+from transformers.generation.utils import ALL_CACHE_NAMES
 
 from .msg_backbone import BackboneCache, TokenPrior
 from .msg_projection import Projections
+
+CACHE_KEY = ALL_CACHE_NAMES[0]  # "cache", or "past_key_values" before Transformers 5.26
 
 
 @dataclass

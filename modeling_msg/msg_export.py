@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from transformers.utils import cached_file
 
 from configuration_msg import MSGConfig
@@ -67,7 +67,7 @@ def write_card(folder: Path, model: nn.Module, inherited: str | None, repo_id: s
     path = folder / "README.md"
     card = path.read_text(encoding="utf-8", errors="surrogateescape") if path.exists() else _STOCK_STUB
     stamps = [stamp[1] if (stamp := _STAMP.search(text or "")) else None for text in (card, inherited)]
-    current = fingerprint(_saved_weights(model)) if any(stamps) else ""
+    current = fingerprint(model) if any(stamps) else ""
     if _STOCK_STUB in card or stamps[0] not in (None, current):
         card = inherited if inherited and stamps[1] == current else _PLAIN_CARD
     if repo_id:
@@ -75,14 +75,10 @@ def write_card(folder: Path, model: nn.Module, inherited: str | None, repo_id: s
     path.write_text(card, encoding="utf-8", errors="surrogateescape")
 
 
-def _saved_weights(model: nn.Module) -> dict[str, Tensor]:
-    """An adapter's base is left out: the config pins its commit."""
-    left_out: Any = model._keys_to_ignore_on_save or ()
-    return {name: weight for name, weight in model.state_dict().items() if name not in left_out}
-
-
-def fingerprint(weights: dict[str, Tensor]) -> str:
-    digest = hashlib.sha256()
-    for _, tensor in sorted(weights.items()):
-        digest.update(tensor.detach().cpu().contiguous().view(torch.uint8).numpy())
+def fingerprint(model: nn.Module) -> str:
+    """Of the weights that a checkpoint holds. An adapter's base is not among them: the config pins its commit."""
+    digest, left_out = hashlib.sha256(), getattr(model, "_keys_to_ignore_on_save", None) or ()
+    for name, tensor in sorted(model.state_dict().items()):
+        if name not in left_out:
+            digest.update(tensor.detach().cpu().contiguous().view(torch.uint8).numpy())
     return digest.hexdigest()[:16]

@@ -8,10 +8,10 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList
 from transformers.generation import GenerationMode
-from transformers.generation.utils import ALL_CACHE_NAMES
 from transformers.utils import logging
 
 from .msg_batching import map_batches
+from .msg_cache import CACHE_KEY
 from .msg_encoder import MSGEncoderOutput
 from .msg_mixture import FLOOR, probabilities
 from .msg_numbers import SourceNumbers
@@ -19,7 +19,6 @@ from .msg_search import COVERED_OPTIONS, search
 
 logger = logging.get_logger(__name__)
 
-_CACHE_KEY = ALL_CACHE_NAMES[0]  # "cache", or "past_key_values" before Transformers 5.26
 _MAY_BE_UNSET = ("max_new_tokens", "min_new_tokens", "bos_token_id")
 
 
@@ -111,7 +110,7 @@ class MSGGenerationMixin(GenerationMixin):
     def prepare_inputs_for_generation(
         self, input_ids: Tensor, encoder_outputs: MSGEncoderOutput, use_cache: bool | None = None, **kwargs: Any
     ) -> dict[str, Any]:
-        cache = kwargs.get(_CACHE_KEY)
+        cache = kwargs.get(CACHE_KEY)
         return {
             "decoder_input_ids": input_ids[:, cache.length :] if cache else input_ids,
             "encoder_outputs": encoder_outputs,
@@ -124,7 +123,7 @@ class MSGGenerationMixin(GenerationMixin):
         }
 
     def _update_model_kwargs_for_generation(self, outputs: Any, model_kwargs: dict, *_: Any, **__: Any) -> dict:
-        return {**model_kwargs, _CACHE_KEY: outputs.cache} if outputs.cache else model_kwargs
+        return {**model_kwargs, CACHE_KEY: outputs.cache} if outputs.cache else model_kwargs
 
 
 def _holds_pairs(inputs: object, end: int) -> bool:

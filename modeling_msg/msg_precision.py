@@ -33,7 +33,7 @@ def autocast_input(inputs: Tensor) -> Tensor:
 
 
 def answering_precision(model: PreTrainedModel, fastest: bool) -> AbstractContextManager:
-    """Multiply in bfloat16 if `fastest` and the CPU is faster so. A GPU is not limited by arithmetic at this size."""
+    """Multiply in bfloat16 if `fastest` and the CPU is faster so. A GPU keeps the weights' type."""
     if fastest and model.dtype == torch.float32 and model.device.type == "cpu" and has_fast_bfloat16(model.device):
         return torch.autocast("cpu", torch.bfloat16)
     return nullcontext()

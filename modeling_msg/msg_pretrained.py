@@ -1,23 +1,24 @@
 """A pretrained BART or T5 as the text backbone, whole or under a LoRA adapter."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import logging
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from threading import Lock
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoConfig, AutoModelForSeq2SeqLM, DynamicCache, EncoderDecoderCache, PreTrainedConfig
-from transformers.generation.utils import ALL_CACHE_NAMES
 
 from configuration_msg import ADDITIONS, MSGConfig
 
 from .msg_backbone import TokenPrior, TokenStates
+from .msg_cache import CACHE_KEY
 from .msg_kernels import Dropout, chunk_length
+from .msg_lora import BASE_WEIGHT
 from .msg_precision import autocast_input
-from .msg_projection import readied_copy
+from .msg_projection import ReadiedCopies
 from .msg_shared_attention import ATTENTION
 from .msg_source import Source, left_aligned, pad, round_up
 
@@ -32,7 +33,6 @@ BACKBONE_SETTINGS = {
 }
 
 _ENCODED_TOKENS = 2000  # more at once would fall out of a CPU's cache
-_READYING = Lock()
 
 
 def architecture_of(config: MSGConfig) -> PreTrainedConfig:
@@ -44,30 +44,6 @@ def architecture_of(config: MSGConfig) -> PreTrainedConfig:
         base.dropout_rate = config.dropout
         base.dense_act_fn = base.dense_act_fn.replace("gelu_new", "gelu_pytorch_tanh")  # the same, in one operation
     return base
-
-
-def lora_settings(config: MSGConfig) -> dict[str, Any]:
-    """The arguments of peft's `LoraConfig`."""
-    left_alone = range(round((1 - config.lora_encoder_share) * architecture_of(config).num_hidden_layers))
-    return {
-        "r": config.lora_rank,
-        "lora_alpha": 2 * config.lora_rank,
-        "target_modules": "all-linear",
-        "exclude_modules": rf".*encoder\.\w+\.({'|'.join(map(str, left_alone))})\..*" if left_alone else None,
-    }
-
-
-def add_lora(transformer: nn.Module, config: MSGConfig) -> None:
-    try:
-        from peft import LoraConfig, inject_adapter_in_model
-    except ImportError:
-        raise ImportError(
-            'This model has a LoRA adapter, which needs peft: pip install "msg-transformers[backbone]"'
-        ) from None
-    inject_adapter_in_model(LoraConfig(**lora_settings(config)), transformer)
-    for layer in transformer.modules():
-        if hasattr(layer, "lora_A"):  # under autocast, peft would cast each input to float32 and back
-            layer.cast_input_dtype_enabled = False  # type: ignore[assignment]
 
 
 @dataclass
@@ -94,7 +70,7 @@ class PretrainedBackbone(nn.Module):
     def __init__(self, config: MSGConfig) -> None:
         super().__init__()
         self.settings, self.width = config, 2 * config.encoder_size
-        self._readied: dict[tuple, Any] | None = None  # only within `reusing_weights`
+        self._readied = ReadiedCopies()
         architecture = architecture_of(config)
         self.transformer = AutoModelForSeq2SeqLM.from_config(architecture, attn_implementation=ATTENTION)
         # Transformers looks for ties one level down. An adapter's checkpoint holds none of these weights.
@@ -134,7 +110,7 @@ class PretrainedBackbone(nn.Module):
 
     def _run_encoder(self, embedded: Tensor, mask: Tensor) -> Tensor:
         """A CPU that is answering takes a few rows at a time, each few without the padding that they share."""
-        encoder = self._ready("encoder", self.transformer.get_encoder())
+        encoder = self._ready(self.transformer.get_encoder())
         width = mask.shape[1]
         rows = len(mask) if self.training else chunk_length(width, _ENCODED_TOKENS, mask.device)
         states = []
@@ -144,29 +120,15 @@ class PretrainedBackbone(nn.Module):
             states.append(functional.pad(own, (0, 0, 0, width - own.shape[1])))
         return torch.cat(states)
 
-    @contextmanager
-    def reusing_weights(self) -> Iterator[None]:
-        """Within this the weights stay as they are, so merging and packing them, a second's work, is done once."""
-        if is_first := self._readied is None:
-            self._readied = {}
-        try:
-            yield
-        finally:
-            if is_first:
-                self._readied = None
+    def reusing_weights(self) -> AbstractContextManager:
+        return self._readied.kept()
 
-    def _ready(self, name: str, part: nn.Module) -> Any:
-        if self.training or torch.is_grad_enabled():
-            return part
-        kept, device = {} if (shared := self._readied) is None else shared, self.narrow.weight.device.type
-        with _READYING:
-            if (key := (name, torch.is_autocast_enabled(device), torch.get_autocast_dtype(device))) not in kept:
-                kept[key] = readied_copy(part)
-        return kept[key]
+    def _ready(self, part: nn.Module) -> Any:
+        return part if self.training or torch.is_grad_enabled() else self._readied(part)
 
     def start(self, encoded: Any) -> TransformerCache:
         return TransformerCache(
-            self._ready("decoder", self.transformer.get_decoder()),
+            self._ready(self.transformer.get_decoder()),
             autocast_input(encoded.memory),
             encoded.memory_mask[:, None, None],
             EncoderDecoderCache(DynamicCache(), DynamicCache()),
@@ -179,18 +141,18 @@ class PretrainedBackbone(nn.Module):
             tokens = torch.cat([tokens.new_tensor(self.answer_prefix).expand(len(tokens), -1), tokens], dim=1)
         if written + tokens.shape[1] > (limit := getattr(self.transformer.config, "max_position_embeddings", 2**31)):
             raise ValueError(f"An answer is longer than the {limit} tokens that {self.settings.backbone} can write.")
-        recomputed = self.training and self.transformer.is_gradient_checkpointing
+        recomputed = self.training and cache.decoder.gradient_checkpointing
         states = cache.decoder(
             input_ids=tokens,
             encoder_hidden_states=cache.memory,
             encoder_attention_mask=cache.memory_mask,
             use_cache=not recomputed,
-            **{ALL_CACHE_NAMES[0]: None if recomputed else cache.past},
+            **{CACHE_KEY: None if recomputed else cache.past},
         ).last_hidden_state
         return states[:, -steps:], cache
 
     def vocabulary_head(self) -> Callable[[Tensor], Tensor]:
-        head, bias = self._ready("head", self.head), self._head_bias()
+        head, bias = self._ready(self.head), self._head_bias()
         return lambda answer_states: head(self.output_scale * answer_states).add_(autocast_input(bias))
 
     def priors(self, encoded: Any) -> list[TokenPrior]:
@@ -210,14 +172,14 @@ class PretrainedBackbone(nn.Module):
         return bias + getattr(self.transformer, "final_logits_bias", bias[None])[0]
 
     def base_weights(self) -> dict[str, Tensor]:
-        """What the base's own checkpoint holds, under the names that it has here."""
-        return {
-            name: weight for name, weight in self.transformer.state_dict(keep_vars=True).items() if "lora_" not in name
-        }
+        """What the base's own checkpoint holds, under the names that it has in the whole model."""
+        weights = self.state_dict(prefix="backbone.", keep_vars=True)
+        return {name: weight for name, weight in weights.items() if BASE_WEIGHT.match(name)}
 
     def load_base(self, folder: str | None = None, **loading_options: Any) -> None:
         """Fetch the pretrained weights, or read them from `folder`. Under an adapter they stay frozen."""
         name, revision, like = self.settings.backbone, self.settings.backbone_revision, self.narrow.weight
+        (stock_logger := logging.getLogger("transformers.modeling_utils")).addFilter(_is_not_about_ties)
         try:
             base = AutoModelForSeq2SeqLM.from_pretrained(
                 folder or name, revision=revision, dtype=like.dtype, **loading_options
@@ -227,9 +189,17 @@ class PretrainedBackbone(nn.Module):
                 f"This model needs the weights of {name}, which could not be fetched. Go online once, or download "
                 f"revision {revision or 'main'} of it and load this model with `base_folder=FOLDER`."
             ) from error
+        finally:
+            stock_logger.removeFilter(_is_not_about_ties)
         # Assigned and not copied, so that just those weights are tied which the base ties.
         weights = base.to(like.device).state_dict(keep_vars=True)
-        own = {key: weights[key.replace(".base_layer", "")] for key in self.base_weights()}
+        keys = (key.removeprefix("backbone.transformer.") for key in self.base_weights())
+        own = {key: weights[key.replace(".base_layer", "")] for key in keys}
         self.transformer.load_state_dict(own, strict=False, assign=True)
-        for key, weight in self.transformer.named_parameters():
-            weight.requires_grad_(not self.settings.lora_rank or "lora_" in key)
+        for weight in self.base_weights().values():
+            weight.requires_grad_(not self.settings.lora_rank)
+
+
+def _is_not_about_ties(record: logging.LogRecord) -> bool:
+    """Transformers rightly leaves Flan-T5's head untied, and then asks for a change to a config that is not ours."""
+    return "we will NOT tie them" not in record.getMessage()

@@ -1,8 +1,10 @@
 """Linear layers readied once for all of a search's steps, where each call costs more than its arithmetic."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
+from threading import Lock
 from typing import Any
 
 import torch
@@ -73,6 +75,32 @@ def readied_copy(module: Any) -> Any:
     twin = copy.copy(module)
     twin._modules = {name: child and readied_copy(child) for name, child in module._modules.items()}
     return twin
+
+
+class ReadiedCopies:
+    """Makes a `readied_copy` at each call, because weights may change, or else once for as long as they are `kept`."""
+
+    _lock = Lock()
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple, Any] | None = None
+
+    @contextmanager
+    def kept(self) -> Iterator[None]:
+        if is_first := self._kept is None:
+            self._kept = {}
+        try:
+            yield
+        finally:
+            if is_first:
+                self._kept = None
+
+    def __call__(self, module: nn.Module) -> Any:
+        kept, device = {} if (shared := self._kept) is None else shared, next(module.parameters()).device.type
+        with self._lock:
+            if (key := (module, torch.is_autocast_enabled(device), torch.get_autocast_dtype(device))) not in kept:
+                kept[key] = readied_copy(module)
+        return kept[key]
 
 
 def _is_plain(layer: nn.Module) -> bool:

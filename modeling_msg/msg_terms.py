@@ -165,6 +165,6 @@ class Lexicon:
         return sum(weight for term, weight in weights.items() if _means(folded_text, term)), sum(weights.values())
 
     def _rarity(self, term: str) -> float:
-        # The first 256 ids are bytes. A word of several tokens is rarer than every word of one.
+        # The first 256 ids are bytes or the commonest words. A word of several tokens is rarer than every word of one.
         token = self._words.get(term) or self._words.get(term.removesuffix("s"))
         return math.log1p((token or self._rarest) / 256)

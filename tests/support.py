@@ -15,6 +15,7 @@ from transformers import AutoModelForSeq2SeqLM, BartConfig, BartTokenizer, DataC
 
 import configuration_msg
 from configuration_msg import MSGConfig
+from examples.paper.systems import ABLATIONS
 from modeling_msg import MSGForQuestionSummarization
 
 ROOT = Path(__file__).parents[1]
@@ -28,20 +29,10 @@ TINY = {
     "output_size": 13,
     "dropout": 0.0,
 }
-ABLATIONS = {
-    "no multi-hop inference": {"num_hops": 0},
-    "no hops aggregation": {"hop_aggregation": "last"},
-    "no hops attention": {"hop_aggregation": "mean"},
-    "no MAR unit": {"later_hops": "attentive"},
-    "no co-attention": {"sentence_pooling": "mean"},
-    "no gated attention": {"sentence_gate": "softmax"},
-    "no question pointer": {"copy_views": ["document"]},
-    "no MVC loss": {"coverage": "none"},
-}
 ADDITIONS = {name: value for name, value in configuration_msg.ADDITIONS.items() if not name.endswith("_size")}
 VARIANTS = {
     "paper": {},
-    **ABLATIONS,
+    **{system.name: system.settings for system in ABLATIONS},
     "one hop": {"num_hops": 1},
     "five hops": {"num_hops": 5, "mar_weight": 0.3},
     "original coverage": {"coverage": "original"},

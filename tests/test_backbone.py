@@ -165,7 +165,7 @@ def test_only_an_adapter_needs_its_base_and_peft(bases, tmp_path, monkeypatch):
     assert_same_weights(moved, model)
     assert moved.config.backbone == str(base)
     monkeypatch.setitem(sys.modules, "peft", None)
-    with pytest.raises(ImportError, match=r"\[backbone\]"):
+    with pytest.raises(ImportError, match="pip install peft"):
         AutoModel.from_pretrained(tmp_path / "2")
     assert AutoModel.from_pretrained(tmp_path / "0").config.lora_rank == 0
 

@@ -1,4 +1,4 @@
-"""The shipped checkpoint through the pipeline."""
+"""The small checkpoint through the pipeline."""
 
 import json
 import textwrap

@@ -1,4 +1,4 @@
-"""The shipped checkpoint on inputs as users give them. All texts are invented."""
+"""The small checkpoint on inputs as users give them. All texts are invented."""
 
 import pytest
 from support import invented_records

@@ -10,5 +10,4 @@ CASE = {
         "discharge was 6 days in the intervention group and 9 days in the control group (p = 0.004). Rates of "
         "readmission were similar in both groups."
     ),
-    "answer": "Early mobilization shortens hospital stay after hip fracture surgery, by restoring independence sooner.",
 }

@@ -31,7 +31,7 @@ class Corpus:
 def read_corpus(name: str, source: str, budget: Budget) -> Corpus:
     def read(split: str | None) -> list[Record]:
         records = read_records(source, split, REFERENCE_COLUMNS)
-        if split in ("validation", "test"):  # the kind of question that the paper's PubMedQA split has
+        if split in ("validation", "test"):  # if questions have kinds, only that of the paper's PubMedQA split
             records = (record for record in records if record["row"].get("question_kind") in (None, "converted"))
         usable = usable_records(records, Counter())
         Random(0).shuffle(usable)

@@ -21,10 +21,10 @@ from modeling_msg.data.records import REFERENCE_COLUMNS
 from modeling_msg.data.sentences import split_sentences
 from modeling_msg.evaluation import BASELINES as EXTRACTIVE
 from modeling_msg.training import calibrate
-from modeling_msg.training.embeddings import start_embeddings
-from modeling_msg.training.options import Options, RunFolder
+from modeling_msg.training.folder import RunFolder
+from modeling_msg.training.options import Options
 from modeling_msg.training.phase import train_phases
-from modeling_msg.training.run import train
+from modeling_msg.training.run import new_model, train
 
 from .budgets import Budget
 from .case import CASE
@@ -118,10 +118,7 @@ class Experiments:
         options = Options(self.corpus.name, max_steps=self.budget.steps, seed=system.seed)
         if not run.is_prepared():
             set_seed(system.seed)
-            model = recipe.model_class(MSGConfig(**{**recipe.config, "vocab_size": len(tokenizer)}))
-            model.read_spellings(tokenizer)
-            if self.embeddings:
-                start_embeddings(model, tokenizer, self.embeddings)
+            model = new_model(recipe.model_class, MSGConfig(**recipe.config), tokenizer, self.embeddings)
             run.save_start(model, tokenizer)
             run.mark_prepared({})
         validation = self.corpus.validation[:_VALIDATED]

@@ -12,7 +12,7 @@ from modeling_msg.app.outputs import write_excel
 from modeling_msg.data.records import read_records
 
 from .systems import MSG, SYSTEMS, file_name
-from .tables import interval
+from .tables import interval, markdown_table
 
 RATED = ("SD2", "QS", "QPGN", MSG)
 CRITERIA = {
@@ -62,12 +62,13 @@ def score_sheets(key_file: Path, sheets: list[Path]) -> str:
             raise ValueError(f"{sheet} must have each item of {key_file} once and no other: see {wrong[0]}.")
         for item, own in ratings:
             given[item].append(own)
-    lines = [f"| System | {' | '.join(CRITERIA)} |", "| --- " * (1 + len(CRITERIA)) + "|"]
+    rows = []
     for name in RATED:
         by_question = [list(map(mean, zip(*own, strict=True))) for item, own in given.items() if key[item] == name]
         cells = ["{:.2f} ({:.2f}–{:.2f})".format(*interval(own)) for own in zip(*by_question, strict=True)]
-        lines.append(f"| {name} | {' | '.join(cells)} |")
-    return "\n".join([*lines, "", f"Raters: {len(sheets)}. Questions: {len(key) // len(RATED)}."])
+        rows.append([name, *cells])
+    table = markdown_table(["System", *CRITERIA], rows)
+    return f"{table}\n\nRaters: {len(sheets)}. Questions: {len(key) // len(RATED)}."
 
 
 def _read_ratings(sheet: Path) -> Iterator[tuple[str, list[int]]]:

@@ -71,7 +71,7 @@ def _budget(results: Results) -> str:
                 ]
             )
     pilot = "Validation ROUGE-1 of PGN and LEAD3"
-    return _markdown(["Corpus", "Test records", "Parameters", "CPU minutes each", pilot, "Span bonus"], rows)
+    return markdown_table(["Corpus", "Test records", "Parameters", "CPU minutes each", pilot, "Span bonus"], rows)
 
 
 def _table_2(corpus: str, results: dict[str, Result]) -> str:
@@ -91,7 +91,7 @@ def _scores(corpus: str, results: dict[str, Result], names: list[str], bases: li
         ]
         rows.append([name, *ours, theirs, *margins])
     header = ["System", *_ROUGE.values(), "The paper's 1 / 2 / L"]
-    return _markdown([*header, *(f"ROUGE-1 over {base} (the paper's)" for base in bases)], rows)
+    return markdown_table([*header, *(f"ROUGE-1 over {base} (the paper's)" for base in bases)], rows)
 
 
 def _margin(one: Result, other: Result) -> tuple[float, float]:
@@ -118,7 +118,7 @@ def _claims(results: Results) -> str:
             claim = f"MSG loses without its {other[2:]}" if other.startswith("- ") else f"{name} beats {other}"
             theirs = _reported_margin(corpus, name, other, "{:+.1f}")
             rows.append([claim, corpus, theirs, f"{margin:+.1f} ± {noise:.1f}", verdict])
-    return _markdown(["Claim, in ROUGE-1", "On", "The paper's margin", "Ours", "Verdict"], rows)
+    return markdown_table(["Claim, in ROUGE-1", "On", "The paper's margin", "Ours", "Verdict"], rows)
 
 
 def _seeds(results: dict[str, Result]) -> str:
@@ -129,7 +129,9 @@ def _seeds(results: dict[str, Result]) -> str:
     }
     if len(runs) > 1:
         runs["Standard deviation"] = [stdev(scores) for scores in zip(*runs.values(), strict=True)]
-    return _markdown(["Seed", *_ROUGE.values()], [[seed, *(f"{x:.2f}" for x in own)] for seed, own in runs.items()])
+    return markdown_table(
+        ["Seed", *_ROUGE.values()], [[seed, *(f"{x:.2f}" for x in own)] for seed, own in runs.items()]
+    )
 
 
 def unblocked(results: dict[str, Result]) -> dict[str, Result]:
@@ -147,15 +149,15 @@ def _duplication(results: dict[str, Result]) -> str:
         ]
         for label, result in unblocked(results).items()
     ]
-    return _markdown(["Percent repeated", "1-grams", "2-grams", "3-grams", "4-grams", "ROUGE-1"], rows)
+    return markdown_table(["Percent repeated", "1-grams", "2-grams", "3-grams", "4-grams", "ROUGE-1"], rows)
 
 
 def _case(results: dict[str, Result]) -> str:
     names = ["SD2", "QS", "QPGN", *(system.name for system in HOPS[:3]), WITH_ADDITIONS, UNCHANGED]
     escapes = str.maketrans({mark: f"\\{mark}" for mark in "\\|<>*_[]`"})
     rows = [[name, " ".join(results[name]["case"].translate(escapes).split())] for name in names if name in results]
-    return _markdown(["System", "Answer"], rows)
+    return markdown_table(["System", "Answer"], rows)
 
 
-def _markdown(header: list[str], rows: list[list[str]]) -> str:
+def markdown_table(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])

@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> None:
         ask.model.save_pretrained(saved)
         ask.tokenizer.save_pretrained(saved)
         if arguments.space:
-            _write_space(folder)
+            _write_space(folder, bool(ask.model.config.lora_rank))
         else:
             write_card(folder, ask.model, None, arguments.repository)
         kind, sdk = ("space", "gradio") if arguments.space else ("model", None)
@@ -58,12 +58,13 @@ def run(arguments: Namespace) -> None:
     logger.info(f"Published at {url}")
 
 
-def _write_space(folder: Path) -> None:
+def _write_space(folder: Path, has_adapter: bool) -> None:
     """The Space carries this package's code, so it installs nothing but libraries."""
     from .demo import gradio
 
     for package in (Path(__file__).parents[1], Path(configuration_msg.__file__).parent):
-        shutil.copytree(package, folder / package.name, ignore=shutil.ignore_patterns("__pycache__", "pretrained"))
+        shutil.copytree(package, folder / package.name, ignore=shutil.ignore_patterns("__pycache__", "pretrained*"))
     (folder / "app.py").write_text(_SPACE_APP, encoding="utf-8")
     (folder / "README.md").write_text(_SPACE_CARD.format(gradio=gradio.__version__), encoding="utf-8")
-    (folder / "requirements.txt").write_text(f"torch\ntransformers=={version('transformers')}\n", encoding="utf-8")
+    libraries = ["torch", f"transformers=={version('transformers')}", *["peft"] * has_adapter]
+    (folder / "requirements.txt").write_text("\n".join(libraries) + "\n", encoding="utf-8")

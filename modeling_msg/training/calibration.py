@@ -8,6 +8,7 @@ import numpy as np
 from transformers import PreTrainedTokenizerBase
 
 from ..data.columns import Record
+from ..data.records import REFERENCE_COLUMNS
 from ..modeling_msg import MSGForQuestionSummarization
 from ..msg_answering import Answerer
 from ..msg_claims import is_echo
@@ -36,7 +37,7 @@ def calibrate(
     usable = usable_records(records, Counter(), answerer.reader)
     if not usable:
         raise ValueError("Calibration needs records with a question, a context and an answer, and none has all three.")
-    questions, documents, answers = ([record[name] for record in usable] for name in ("question", "context", "answer"))
+    questions, documents, answers = ([record[name] for record in usable] for name in REFERENCE_COLUMNS)
     cases = answerer.read(questions, documents)
     relevance = [case.result["relevance"] for case in cases]
     support = [

@@ -8,8 +8,7 @@ from torch.utils.data import Dataset
 
 from ..data.columns import Record
 from ..data.sentences import split_sentences
-from ..msg_claims import denies
-from .questions import question_for
+from .questions import question_for, starts_with_denial
 
 # Shares of a varied diet's examples.
 _ANSWER_INCLUDED, _STRAY_SENTENCES, _LOWER_CASE, _NO_QUESTION_MARK, _OPEN_QUESTION = 0.1, 0.06, 0.1, 0.1, 0.01
@@ -19,7 +18,6 @@ _OPEN_QUESTIONS = (
     "What is the conclusion?",
     "Does it work?",
 )
-_SORTED_BATCHES, _SORTED_EXAMPLES = 50, 1600  # at least this many of each are sorted by length at a time
 
 
 @dataclass(frozen=True)
@@ -28,12 +26,13 @@ class Diet:
     denial_repeats: int = 1  # times this if its answer starts with a denial
     made_questions: float = 0.0  # the share of examples that try for a question made from the answer
     varied: bool = False  # whether some examples come as users type and paste them
+    sorted_batches: int = 50  # this many at a time are sorted by length
 
     def epoch(self, records: list[Record]) -> list[Record]:
         """Each record as often as it should come round."""
 
         def repeats(record: Record) -> int:
-            denied = self.denial_repeats > 1 and denies(split_sentences(record["answer"])[0])
+            denied = self.denial_repeats > 1 and starts_with_denial(record["answer"])
             return self.question_repeats ** record["question"].rstrip().endswith("?") * self.denial_repeats**denied
 
         counts = list(map(repeats, records))
@@ -62,8 +61,7 @@ class Lessons(Dataset):
         del drawn[steps * batch_size :]
         # Like lengths share a batch, by the answer's first: only the decoder pays much for padding.
         lengths = {number: (len(epoch[number]["answer"]) // 80, len(epoch[number]["context"])) for number in set(drawn)}
-        batches = max(_SORTED_BATCHES, _SORTED_EXAMPLES // batch_size)
-        window, self.order = batch_size * max(1, min(batches, len(epoch) // batch_size)), list[int]()
+        window, self.order = batch_size * max(1, min(diet.sorted_batches, len(epoch) // batch_size)), list[int]()
         for start in range(0, len(drawn), window):
             alike = sorted(drawn[start : start + window], key=lengths.__getitem__)
             for first in rng.sample(firsts := range(0, len(alike), batch_size), len(firsts)):

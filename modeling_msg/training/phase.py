@@ -14,7 +14,8 @@ from ..data.columns import Record
 from ..modeling_msg import MSGForQuestionSummarization
 from ..msg_passages import PassageReader
 from .examples import collate
-from .options import Options, RunFolder
+from .folder import RunFolder
+from .options import Options
 from .plan import Plan
 from .practice import PracticeTrainer
 from .recipes import Recipe

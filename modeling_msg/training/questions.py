@@ -7,6 +7,7 @@ on such questions can learn which it is only from the document.
 import re
 from random import Random
 
+from ..data.sentences import split_sentences
 from ..msg_claims import denies
 
 _LEAD_IN = re.compile(
@@ -43,6 +44,10 @@ _NEXT_CLAUSE = re.compile(r" (?:but|although|while|whereas|which|because|and (?:
 _PHRASE_START = re.compile(r" (?:in|among|for|after|during|by|through|compared|when|at|and) ")
 _OTHER_DIRECTION = {"increase": "reduce", "reduce": "increase", "decrease": "increase", "improve": "affect"}
 _MISLEADING = 0.2  # the share of such verbs that are swapped, so that a question's verb is no safe bet either
+
+
+def starts_with_denial(answer: str) -> bool:
+    return any(map(denies, split_sentences(answer)[:1]))
 
 
 def question_for(claim: str, rng: Random) -> str | None:

@@ -10,6 +10,7 @@ import torch
 from configuration_msg import ADDITIONS
 
 from ..modeling_msg import MSGForQuestionSummarization
+from ..msg_lora import BASE_WEIGHT
 from ..msg_pretrained import BACKBONE_SETTINGS
 from .lessons import Diet
 from .muon import MuonWithAdamW
@@ -49,8 +50,7 @@ def _adamw_for_backbone(model: torch.nn.Module, rate: float) -> torch.optim.Opti
     by_rate: dict[float, list[torch.Tensor]] = {rate: [], rate / 10: []}
     for name, weight in model.named_parameters():
         if weight.requires_grad:
-            is_pretrained = name.startswith("backbone.transformer.") and "lora_" not in name
-            by_rate[rate / 10 if is_pretrained else rate].append(weight)
+            by_rate[rate / 10 if BASE_WEIGHT.match(name) else rate].append(weight)
     groups = [{"params": weights, "lr": own_rate} for own_rate, weights in by_rate.items() if weights]
     return torch.optim.AdamW(groups, rate, (0.9, 0.98), fused=True)
 
@@ -120,7 +120,11 @@ RECIPES = {
         fine_tuning_rate=5e-4,
         epochs=1,
         max_grad_norm=1.0,
-        phases=(Phase(1.0, diet=Diet(question_repeats=8, varied=True), warmup_share=0.02, decay_share=0.8),),
+        phases=(
+            Phase(
+                1.0, diet=Diet(question_repeats=8, varied=True, sorted_batches=400), warmup_share=0.02, decay_share=0.8
+            ),
+        ),
         batch_size=4,
         num_beams=4,
         no_repeat_ngram_size=3,

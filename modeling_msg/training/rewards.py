@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from ..data.columns import Record
 from ..data.sentences import split_sentences
 from ..evaluation.rouge import rouge, words
-from ..msg_claims import denies, is_filler, stutters
+from ..msg_claims import is_filler, stutters
 from ..msg_terms import Lexicon, terms
+from .questions import starts_with_denial
 
 
 @dataclass(frozen=True)
@@ -21,17 +22,16 @@ class Rewards:
 
     def __call__(self, answers: list[str], record: Record, lexicon: Lexicon) -> list[float]:
         source = f"{record['question']} {record['context']}".casefold()
-        denial = denies(split_sentences(record["answer"])[0])
+        denial = starts_with_denial(record["answer"])
 
         def reward(answer: str) -> float:
-            sentences = split_sentences(answer) or [""]
             one, two, longest, _ = rouge(answer, record["answer"])
             return (
                 (one + two + longest / 2)
-                - (self.false_claim if denial else self.false_denial) * (denies(sentences[0]) != denial)
+                - (self.false_claim if denial else self.false_denial) * (starts_with_denial(answer) != denial)
                 + self.support * lexicon.support(answer, source)
                 - self.fault * (is_filler(answer) + bool(stutters(answer)))
-                - self.repeat * sum(map(_repeats, sentences))
+                - self.repeat * sum(map(_repeats, split_sentences(answer)))
             )
 
         return list(map(reward, answers))

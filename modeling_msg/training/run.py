@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 from accelerate import PartialState
-from transformers import AutoTokenizer, set_seed
+from transformers import AutoTokenizer, PreTrainedTokenizerBase, set_seed
 
 from configuration_msg import MSGConfig
 
@@ -22,7 +22,8 @@ from ..msg_passages import PassageReader
 from .calibration import CALIBRATED, calibrate
 from .embeddings import start_embeddings
 from .examples import count_shortened, usable_records
-from .options import Options, RunFolder
+from .folder import RunFolder
+from .options import Options
 from .phase import train_phases
 from .recipes import RECIPES, Recipe
 
@@ -77,8 +78,7 @@ def train(options: Options, output: Path, resume: bool = False, save_steps: int 
 
 def _config(options: Options, recipe: Recipe) -> MSGConfig:
     """The model to train, checked before any long work."""
-    if unknown := options.settings.keys() - MSGConfig.__annotations__.keys():
-        raise ValueError(f"MSGConfig has no setting `{min(unknown)}`.")
+    MSGConfig.check_names(options.settings)
     if fixed := [name for name in options.settings if name.endswith("_token_id")]:
         raise ValueError(f"`{fixed[0]}` is the tokenizer's, and cannot be set.")
     if options.embeddings and not Path(options.embeddings).exists() and options.embeddings.count("/") != 1:
@@ -152,9 +152,19 @@ def _prepare(options: Options, config: MSGConfig, training: list[Record], run: R
         logger.info("Training the tokenizer.")
         texts = (record[column] for record in training for column in REFERENCE_COLUMNS)
         tokenizer = train_tokenizer(texts, config.vocab_size, config.max_source_tokens)
-        config.vocab_size = len(tokenizer)
-        model = MSGForQuestionSummarization(config)
-        model.read_spellings(tokenizer)
-        if options.embeddings:
-            start_embeddings(model, tokenizer, options.embeddings)
+        model = new_model(MSGForQuestionSummarization, config, tokenizer, options.embeddings)
     run.save_start(model, tokenizer)
+
+
+def new_model(
+    model_class: type[MSGForQuestionSummarization],
+    config: MSGConfig,
+    tokenizer: PreTrainedTokenizerBase,
+    embeddings: str | None,
+) -> MSGForQuestionSummarization:
+    config.vocab_size = len(tokenizer)
+    model = model_class(config)
+    model.read_spellings(tokenizer)
+    if embeddings:
+        start_embeddings(model, tokenizer, embeddings)
+    return model
