@@ -19,6 +19,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, DataCollatorForSe
 from configuration_msg import MSGConfig
 from modeling_msg.data.columns import Record
 from modeling_msg.msg_lora import lora_settings
+from modeling_msg.msg_memory import prepare_for_changing_shapes
 from modeling_msg.msg_pretrained import architecture_of
 from modeling_msg.msg_shared_attention import ATTENTION
 from modeling_msg.training.folder import RunFolder
@@ -54,6 +55,7 @@ def collate(records: list[Record]) -> dict[str, torch.Tensor]:
     return DataCollatorForSeq2Seq(tokenizer)(rows)
 
 
+prepare_for_changing_shapes()
 set_seed(options.seed)
 model = base(config=architecture_of(config), attn_implementation=ATTENTION)
 model = get_peft_model(model, LoraConfig(**lora_settings(model, config)))

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+import torch
 from transformers import PreTrainedModel
 
 from configuration_msg import MSGConfig
@@ -28,6 +29,7 @@ def add_lora(transformer: PreTrainedModel, config: MSGConfig) -> None:
     except ImportError:
         raise ImportError("This model has a LoRA adapter, which needs the `backbone` extra: pip install peft") from None
     inject_adapter_in_model(LoraConfig(**lora_settings(transformer, config)), transformer)
+    # Under autocast, peft would cast each input to float32 and back. A T5 in float16 needs the cast: it mixes types.
     for layer in transformer.modules():
-        if hasattr(layer, "lora_A"):  # under autocast, peft would cast each input to float32 and back
-            layer.cast_input_dtype_enabled = False
+        if hasattr(layer, "lora_A"):
+            layer.cast_input_dtype_enabled = transformer.dtype == torch.float16

@@ -124,7 +124,7 @@ class PretrainedBackbone(nn.Module):
         return self._readied.kept()
 
     def _ready(self, part: nn.Module) -> Any:
-        return part if self.training or torch.is_grad_enabled() else self._readied(part)
+        return part if self.training or torch.is_grad_enabled() else self._readied(part, self.narrow.weight.device.type)
 
     def start(self, encoded: Any) -> TransformerCache:
         return TransformerCache(

@@ -95,8 +95,8 @@ class ReadiedCopies:
             if is_first:
                 self._kept = None
 
-    def __call__(self, module: nn.Module) -> Any:
-        kept, device = {} if (shared := self._kept) is None else shared, next(module.parameters()).device.type
+    def __call__(self, module: nn.Module, device: str) -> Any:
+        kept = {} if (shared := self._kept) is None else shared
         with self._lock:
             if (key := (module, torch.is_autocast_enabled(device), torch.get_autocast_dtype(device))) not in kept:
                 kept[key] = readied_copy(module)

@@ -120,6 +120,8 @@ def test_a_replica_as_data_parallel_makes_them(model, tokenizer, records):
 
     batch = labelled_batch(tokenizer, records)
     torch.testing.assert_close(replica(model)(**batch).loss, model(**batch).loss)
+    with torch.no_grad():
+        torch.testing.assert_close(replica(model)(**batch).loss, model(**batch).loss)
 
 
 def test_forward_refuses_a_source_past_its_limit(tokenizer, records):

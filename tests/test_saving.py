@@ -38,6 +38,7 @@ def test_half_precision_is_loaded_only_on_request(model, tokenizer, records, tmp
     assert AutoModel.from_pretrained(tmp_path).dtype == torch.float32
     half = AutoModel.from_pretrained(tmp_path, dtype=dtype)
     assert half.dtype == dtype
+    assert half(**labelled_batch(tokenizer, records)).loss.isfinite()
     assert len(half.generate(**source_batch(tokenizer, records), num_beams=2, max_length=8)) == len(records)
 
 

@@ -20,6 +20,9 @@ _SPARE = "".join(
         map(chr, [*range(0x3B1, 0x3CA), *range(0x391, 0x3A2), *range(0x3A3, 0x3AA), *range(0xC0, 0x180)]),
     )
 )
+# T5's own normalization would turn 10² into 102, and 2½ into 21/2.
+_BEFORE_NFKC = {"(?<=[0-9])(?=[⁰¹²³⁴-⁹⁺⁻])": "^", "(?<=[0-9])(?=[¼-¾⅐-⅞])": " "}
+_AFTER_NFKC = {"\u2010": "-", "\u2044": "/"}
 
 
 def backbone_tokenizer(config: MSGConfig) -> TokenizersBackend:
@@ -35,6 +38,8 @@ def backbone_tokenizer(config: MSGConfig) -> TokenizersBackend:
     # An added token is normalized too, so the escape must pass over the marker alone.
     escape = normalizers.Replace(Regex(rf"(?!\A{SENTENCE}\z){TYPED}"), ESCAPED)
     own = [tokenizer.normalizer] if tokenizer.normalizer else []
+    if not in_bytes:
+        own = [*_replacing(_BEFORE_NFKC), *own, *_replacing(_AFTER_NFKC)]
     tokenizer.normalizer = normalizers.Sequence([escape, normalizers.Replace(Regex(SENTENCE_END), SENTENCE), *own])
     tokenizer.add_tokens([AddedToken(SENTENCE, normalized=True)])
     decoder: decoders.Decoder
@@ -47,6 +52,10 @@ def backbone_tokenizer(config: MSGConfig) -> TokenizersBackend:
     # T5 has no start token of its own, and some Trainers would copy that lack into the config.
     specials = {"bos_token": base.bos_token or base.pad_token, "pad_token": base.pad_token, "eos_token": base.eos_token}
     return as_msg_tokenizer(tokenizer, decoder, config.max_source_tokens, **specials)
+
+
+def _replacing(patterns: dict[str, str]) -> list[normalizers.Normalizer]:
+    return [normalizers.Replace(Regex(pattern), text) for pattern, text in patterns.items()]
 
 
 def _rename_last(model: dict[str, Any], marker: int) -> None:

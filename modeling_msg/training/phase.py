@@ -35,7 +35,11 @@ def train_phases(
     for number in range(1, len(recipe.phases) + 1):
         weights = _train_phase(Plan(recipe, number, options, training), weights, run, reader, validation, save_steps)
     model = recipe.model_class.from_pretrained(weights, config=reader.config)
-    model.generation_config.update(num_beams=recipe.num_beams, no_repeat_ngram_size=recipe.no_repeat_ngram_size)
+    model.generation_config.update(
+        num_beams=recipe.num_beams,
+        no_repeat_ngram_size=recipe.no_repeat_ngram_size,
+        early_stopping=recipe.early_stopping,
+    )
     return model
 
 

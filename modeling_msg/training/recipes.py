@@ -41,6 +41,7 @@ class Recipe:
     phases: tuple[Phase, ...] = (Phase(1.0),)
     batch_size: int = 32
     no_repeat_ngram_size: int = 0
+    early_stopping: bool | None = None
     answer_words: tuple[int, int] | None = None  # None takes the limits from the training answers
     model_class: type[MSGForQuestionSummarization] = MSGForQuestionSummarization
 
@@ -127,6 +128,7 @@ RECIPES = {
         ),
         batch_size=4,
         num_beams=4,
-        no_repeat_ngram_size=3,
+        no_repeat_ngram_size=4,  # T5 spells one medical word in three tokens
+        early_stopping=True,
     ),
 }
