@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 _RECORDS = "a CSV, TSV, xlsx, JSON, JSON Lines, Parquet, RIS or PubMed file, a folder of splits, or a Hub dataset id"
+_MODELS = "`pretrained` (small and fast), `backbone` (flan-t5-base: slow, more fluent), a folder or a Hub id"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -45,9 +46,9 @@ def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="msgqa", description="Answer questions about documents, with the sentences that justify it.")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    def command(name: str, summary: str, model: str = "default: the shipped checkpoint") -> argparse.ArgumentParser:
+    def command(name: str, summary: str, default: str = "`pretrained`") -> argparse.ArgumentParser:
         added = commands.add_parser(name, help=summary, description=summary)
-        added.add_argument("--model", help=f"a folder or a Hub id ({model})")
+        added.add_argument("--model", help=f"{_MODELS} (default: {default})")
         return added
 
     answer = command("answer", "Answer one question about a document, or a file of records.")
@@ -83,11 +84,7 @@ def build_parser() -> argparse.ArgumentParser:
             "--batch-size", type=_positive(int), metavar="N", help="the most documents searched at once"
         )
 
-    train = command(
-        "train",
-        "Train a new model, or fine-tune one.",
-        model="`pretrained` is the shipped checkpoint; default: from scratch",
-    )
+    train = command("train", "Train a new model, or fine-tune one.", default="from scratch")
     train.add_argument("data", metavar="RECORDS", help=f"records with question, context and answer: {_RECORDS}")
     train.add_argument("--output", type=Path, required=True, help="a new folder for the model")
     train.add_argument("--validation", metavar="RECORDS", help="default: the validation split, or else 5%% of the data")

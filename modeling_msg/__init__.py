@@ -17,6 +17,7 @@ from .msg_limits import UnusableInputError
 from .msg_pipeline import TASK, QuestionSummarizationPipeline
 
 PRETRAINED = str(Path(__file__).parent / "pretrained")
+PRETRAINED_BACKBONE = str(Path(__file__).parent / "pretrained_backbone")  # an adapter: it needs peft and its base
 
 AutoModel.register(MSGConfig, MSGForQuestionSummarization, exist_ok=True)
 AutoModelForSeq2SeqLM.register(MSGConfig, MSGForQuestionSummarization, exist_ok=True)
@@ -24,6 +25,7 @@ PIPELINE_REGISTRY.register_pipeline(TASK, QuestionSummarizationPipeline, pt_mode
 
 __all__ = [
     "PRETRAINED",
+    "PRETRAINED_BACKBONE",
     "MSGForQuestionSummarization",
     "MSGOutput",
     "QuestionSummarizationPipeline",

@@ -10,6 +10,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from support import (
+    ROOT,
     assert_same_weights,
     favour,
     invented_records,
@@ -22,7 +23,7 @@ from tokenizers import normalizers
 from transformers import AttentionInterface, AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer, BertConfig, pipeline
 
 from configuration_msg import MSGConfig
-from modeling_msg import MSGForQuestionSummarization, backbone_tokenizer
+from modeling_msg import PRETRAINED_BACKBONE, MSGForQuestionSummarization, backbone_tokenizer
 from modeling_msg.data.sentences import split_sentences
 from modeling_msg.msg_shared_attention import ATTENTION
 
@@ -168,6 +169,21 @@ def test_only_an_adapter_needs_its_base_and_peft(bases, tmp_path, monkeypatch):
     with pytest.raises(ImportError, match="pip install peft"):
         AutoModel.from_pretrained(tmp_path / "2")
     assert AutoModel.from_pretrained(tmp_path / "0").config.lora_rank == 0
+
+
+def test_offline_the_shipped_adapter_names_the_base_that_it_needs(msgqa):
+    error = msgqa("answer", "--model=backbone", "-q", "Does it work?", ROOT / "examples" / "abstract.txt", fails=True)
+    assert re.search(r"needs the weights of google/flan-t5-base.*revision [0-9a-f]{40}", error)
+
+
+def test_the_shipped_adapters_tokenizer_drops_no_character_silently():
+    tokenizer = AutoTokenizer.from_pretrained(PRETRAINED_BACKBONE)
+    text = "TGF-β and IFN-γ fell (p < 0.05; n ≥ 12, 3 ± 1 μg ~ {Ångström})."
+    assert tokenizer.decode(tokenizer.encode(f"{text} 肝"), skip_special_tokens=True) == f"{text} \ufffd"
+    signs = "10² or 10⁻¹² in 2½ m² of non\u2011skin"
+    assert (
+        tokenizer.decode(tokenizer.encode(signs), skip_special_tokens=True) == "10^2 or 10^−12 in 2 1/2 m2 of non-skin"
+    )
 
 
 def test_the_tokenizer_marks_sentences_and_keeps_typed_controls_as_text(base, tokenizer, tmp_path):

@@ -6,15 +6,18 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 from huggingface_hub import ModelCard
+from safetensors.torch import load_file
 from support import ROOT, invented_records, labelled_batch, write_records
 from transformers import pipeline
 
-from modeling_msg import PRETRAINED
+from modeling_msg import PRETRAINED, PRETRAINED_BACKBONE
 from modeling_msg.app.samples import SAMPLES
+from modeling_msg.msg_export import REPOSITORY_PLACEHOLDER, fingerprint
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -38,12 +41,21 @@ def test_the_readmes_first_command_prints_what_it_shows(msgqa, monkeypatch):
     assert re.sub(r"\d\.\d\d", "", printed).split() == re.sub(r"\d\.\d\d", "", shown).split()
 
 
-def test_the_cards_metadata_and_recorded_outputs(ask):
-    card = ModelCard.load(Path(PRETRAINED) / "README.md")
-    assert card.content == ModelCard.load(ROOT / "model_card.md").content
+@pytest.mark.parametrize("folder", [Path(PRETRAINED), Path(PRETRAINED_BACKBONE)], ids=lambda folder: folder.name)
+def test_a_shipped_checkpoint_is_small_holds_no_code_and_has_the_card_of_its_weights(folder):
+    card, weights = ModelCard.load(folder / "README.md"), load_file(folder / "model.safetensors")
+    assert sum(path.stat().st_size for path in folder.iterdir()) < 30e6
+    assert not list(folder.glob("*.py"))
+    assert f"with fingerprint {fingerprint(SimpleNamespace(state_dict=lambda: weights))}." in card.text
+    assert REPOSITORY_PLACEHOLDER in card.text
     assert {result.metric_name for result in card.data.eval_results} >= {"ROUGE-1", "ROUGE-2", "ROUGE-L"}
     assert all(f"{result.metric_value:.1f}" in card.text for result in card.data.eval_results)
     assert [(example["text"], example["context"]) for example in card.data["widget"]] == SAMPLES
+
+
+def test_the_cards_recorded_outputs(ask):
+    card = ModelCard.load(Path(PRETRAINED) / "README.md")
+    assert card.content == ModelCard.load(ROOT / "model_card.md").content
     for example in card.data["widget"]:
         assert example["output"]["text"] == ask(example["text"], example["context"], precision="model")["answer"]
 

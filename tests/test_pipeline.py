@@ -2,7 +2,6 @@
 
 import json
 import textwrap
-from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -246,9 +245,3 @@ def test_a_model_without_hops_and_in_training_mode(tokenizer):
     assert ask(QUESTION, DOCUMENT) == ask(QUESTION, DOCUMENT)
     assert {sentence["hop"] for sentence in ask(QUESTION, DOCUMENT)["evidence"]} == {0}
     assert model.training
-
-
-def test_the_shipped_checkpoint_is_small_and_holds_no_code(ask):
-    assert sum(path.stat().st_size for path in Path(PRETRAINED).iterdir()) < 30e6
-    assert not list(Path(PRETRAINED).glob("*.py"))
-    assert ask.model.dtype == torch.float32

@@ -10,17 +10,21 @@ from transformers.utils import logging
 
 from configuration_msg import MSGConfig
 
-from .. import PRETRAINED, MSGForQuestionSummarization
+from .. import PRETRAINED, PRETRAINED_BACKBONE, MSGForQuestionSummarization
 from ..msg_pipeline import TASK, QuestionSummarizationPipeline
+
+_SHIPPED = {"pretrained": PRETRAINED, "backbone": PRETRAINED_BACKBONE}
 
 
 def checkpoint(model: str | None) -> str:
     """The folder or Hub id that `--model` names, once it is known to hold an MSG model."""
     logging.disable_progress_bar()  # loading and saving take a moment
-    if model is None or (model == "pretrained" and not Path(model).is_dir()):
+    if model is None:
         return PRETRAINED
+    if not Path(model).is_dir() and model in _SHIPPED:
+        return _SHIPPED[model]
     if not Path(model).is_dir() and model.count("/") != 1:
-        raise ValueError(f"--model {model} is not a folder or a Hub id (owner/name).")
+        raise ValueError(f"--model {model} is not a folder, a Hub id (owner/name), `pretrained` or `backbone`.")
     for needed in ("config.json", "tokenizer.json", "*.safetensors") if Path(model).is_dir() else ():
         if not any(Path(model).glob(needed)):
             raise ValueError(f"--model {model} holds no {needed}. Save both the model and its tokenizer there.")
