@@ -152,16 +152,17 @@ class PretrainedBackbone(nn.Module):
         return states[:, -steps:], cache
 
     def vocabulary_head(self) -> Callable[[Tensor], Tensor]:
-        head, bias = self._ready(self.head), self._head_bias()
-        return lambda answer_states: head(self.output_scale * answer_states).add_(autocast_input(bias))
+        head, bias = self._ready(self.head), autocast_input(self._head_bias())
+        return lambda answer_states: head(self.output_scale * answer_states).add_(bias)
 
     def priors(self, encoded: Any) -> list[TokenPrior]:
-        return [self._prior(encoded.question_ids), self._prior(encoded.document_ids)]
+        bias = self._head_bias()
+        return [self._prior(ids, bias) for ids in (encoded.question_ids, encoded.document_ids)]
 
-    def _prior(self, ids: Tensor) -> TokenPrior:
+    def _prior(self, ids: Tensor, bias: Tensor) -> TokenPrior:
         """The head's rows for a text's (batch, word) tokens. A token's places share its probability equally."""
         places = ids.new_zeros(len(ids), len(self.head.weight)).scatter_add_(1, ids, torch.ones_like(ids))
-        offsets = self._head_bias()[ids].float() - places.gather(1, ids).log()
+        offsets = bias[ids].float() - places.gather(1, ids).log()
         rows = functional.embedding(ids, self.head.weight)
         return TokenPrior(autocast_input(self.output_scale * rows), offsets[:, None])
 
