@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+import torch
 from huggingface_hub import ModelCard
 from safetensors.torch import load_file
 from support import ROOT, invented_records, labelled_batch, write_records
@@ -54,6 +55,7 @@ def test_a_shipped_checkpoint_is_small_holds_no_code_and_has_the_card_of_its_wei
 
 
 def test_the_cards_recorded_outputs(ask):
+    assert ask.model.dtype == torch.float32
     card = ModelCard.load(Path(PRETRAINED) / "README.md")
     assert card.content == ModelCard.load(ROOT / "model_card.md").content
     for example in card.data["widget"]:

@@ -84,9 +84,8 @@ def test_a_large_batch_on_several_threads_keeps_its_order_and_the_thread_count(m
     finally:
         torch.set_num_threads(1)
     expected = stock(model, batch, **options)
-    ends = (
-        expected == model.config.eos_token_id
-    )  # where the padding's id is 0, as in T5, the stock loop pads with these
+    # Where the padding's id is 0, as in T5, the stock loop pads with end tokens.
+    ends = expected == model.config.eos_token_id
     assert answers.tolist() == expected.masked_fill(ends.cumsum(dim=1) > ends, model.config.pad_token_id).tolist()
     assert not answers.is_inference()
 
@@ -114,10 +113,10 @@ def test_sampling_gives_several_sequences_and_follows_the_seed(model, tokenizer,
     def sample():
         torch.manual_seed(0)
         return model.generate(
-            **source_batch(tokenizer, records[:2]), do_sample=True, num_return_sequences=3, max_length=9
+            **source_batch(tokenizer, records[:2]), do_sample=True, num_return_sequences=3, min_length=9, max_length=9
         )
 
-    assert all(len(own.unique(dim=0)) > 1 for own in sample().unflatten(0, (2, 3)))
+    assert len(set(map(tuple, sample().tolist()))) == 6
     assert torch.equal(sample(), sample())
 
 

@@ -110,6 +110,7 @@ def test_a_decoder_mask_may_only_mark_right_padding(model, tokenizer, records):
         model(**batch, decoder_attention_mask=mask.flip(1))
 
 
+@pytest.mark.every_backbone
 def test_a_replica_as_data_parallel_makes_them(model, tokenizer, records):
     def replica(module):
         twin = module._replicate_for_data_parallel()
