@@ -21,7 +21,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, pipeline
 from modeling_msg import PRETRAINED_BACKBONE, MSGForQuestionSummarization
 from modeling_msg.data.records import REFERENCE_COLUMNS, read_records
 from modeling_msg.evaluation.metrics import FAULTS, means_with_intervals
-from modeling_msg.evaluation.report import report_on
+from modeling_msg.evaluation.report import report_on, with_interval
 from modeling_msg.evaluation.rouge import ROUGE_TYPES, rouge
 from modeling_msg.msg_answering import KINDS
 from modeling_msg.msg_claims import asks_for_methods
@@ -52,10 +52,6 @@ def by_our_search(records: Records) -> list[dict[str, str]]:
 def rate(system: Callable, records: Records) -> float:
     system(records[:1])
     return len(records) / seconds(lambda: system(records))
-
-
-def cell(scores: dict, name: str) -> str:
-    return "{:.1f} ({:.1f} to {:.1f})".format(scores[name], *scores[f"{name}_interval"]) if name in scores else ""
 
 
 def rouges(results: list[dict]) -> np.ndarray:
@@ -95,5 +91,5 @@ answered = [list(zip(records, own, strict=True)) for own in results.values()]
 scores = [report_on(own, arguments.judge)["systems"]["MSG"] for own in answered]
 gains = means_with_intervals(ROUGE_TYPES, rouges(results["MSG"]) - rouges(results["Plain"]))
 measures = [*ROUGE_TYPES, "contradicts", "contradicts_no", "follows", *KINDS, *FAULTS]
-rows = [[measure, *(cell(own, measure) for own in [*scores, gains])] for measure in measures]
+rows = [[measure, *(with_interval(own, measure) for own in [*scores, gains])] for measure in measures]
 print_table([f"{len(records)} records", *results, "Difference, paired"], rows)

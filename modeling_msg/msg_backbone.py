@@ -50,6 +50,8 @@ class Backbone(Protocol):
     """`LSTMBackbone` says what each of these does."""
 
     width: int
+    cpu_batch_tokens: int  # the most source tokens that a CPU searches at once
+    fills_threads: bool  # whether even one document's operations are large enough for several threads
 
     def encode(self, source: Source, marks: Tensor | None) -> TokenStates: ...
 
@@ -81,6 +83,9 @@ class LSTMCache:
 
 class LSTMBackbone(nn.Module):
     """The paper's shared BiLSTM encoder (Section 3.1), LSTM decoder (Section 3.3) and vocabulary layer (Eq. 27)."""
+
+    cpu_batch_tokens = 24_000
+    fills_threads = False
 
     def __init__(self, config: MSGConfig) -> None:
         super().__init__()

@@ -13,8 +13,7 @@ import torch
 Result = TypeVar("Result")
 
 # A CPU's largest batch. More would fall out of the cache between steps, and raise the peak of memory.
-_CPU_DOCUMENTS, _CPU_TOKENS = 64, 24_000
-_CPU_BACKBONE_TOKENS = 8000  # flan-t5-base keeps 37 kB of keys and values for each, in bfloat16
+_CPU_DOCUMENTS = 64
 _MAX_WORKERS = 4  # they take turns at the interpreter, which a fifth or so of the work needs
 _DOCUMENTS_PER_THREAD = 12  # with fewer, another thread costs more than it takes over
 
@@ -32,12 +31,13 @@ def map_batches(
     `torch.get_num_threads()` threads in all, under the caller's CPU autocast.
     """
     order = sorted(range(len(lengths)), key=lambda number: -lengths[number])
-    threads, on_cpu, pretrained = torch.get_num_threads(), model.device.type == "cpu", model.config.backbone
+    threads, on_cpu, backbone = torch.get_num_threads(), model.device.type == "cpu", model.backbone
     useful = max(1, min(threads, len(order) // _DOCUMENTS_PER_THREAD))
     workers = min(useful, _MAX_WORKERS) if in_parallel and on_cpu else 1
-    threads_each = (threads if pretrained else useful) // workers
-    size, tokens = min(batch_size, math.ceil(len(order) / workers)), _CPU_BACKBONE_TOKENS if pretrained else _CPU_TOKENS
-    batches = _cut(order, lengths, min(size, _CPU_DOCUMENTS) if on_cpu else size, tokens if on_cpu else math.inf)
+    threads_each = (threads if backbone.fills_threads else useful) // workers
+    size = min(batch_size, math.ceil(len(order) / workers))
+    limits = (min(size, _CPU_DOCUMENTS), backbone.cpu_batch_tokens) if on_cpu else (size, math.inf)
+    batches = _cut(order, lengths, *limits)
     autocast = torch.get_autocast_dtype("cpu"), torch.is_autocast_enabled("cpu")
 
     def run(batch: list[int]) -> Sequence[Result]:
@@ -47,7 +47,7 @@ def map_batches(
             return work(batch)
 
     try:
-        with model.backbone.reusing_weights(), ThreadPoolExecutor(workers) as pool:
+        with backbone.reusing_weights(), ThreadPoolExecutor(workers) as pool:
             results = [result for own in (pool.map if workers > 1 else map)(run, batches) for result in own]
     finally:
         if threads_each != threads:  # a worker's count is also the one that later threads would start with

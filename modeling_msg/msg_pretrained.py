@@ -67,6 +67,9 @@ class TransformerCache:
 class PretrainedBackbone(nn.Module):
     """It reads the question and the document as one text, and hands MSG a narrower projection of its states."""
 
+    cpu_batch_tokens = 8000  # flan-t5-base keeps 37 kB of keys and values for each, in bfloat16
+    fills_threads = True
+
     def __init__(self, config: MSGConfig) -> None:
         super().__init__()
         self.settings, self.width = config, 2 * config.encoder_size

@@ -9,7 +9,7 @@ from tqdm.auto import tqdm
 
 from ..data.records import REFERENCE_COLUMNS, read_records
 from ..evaluation.metrics import FAULTS
-from ..evaluation.report import report_on
+from ..evaluation.report import report_on, with_interval
 from ..evaluation.rouge import ROUGE_TYPES
 from ..msg_answering import KINDS
 from .bulk import answer_windows
@@ -44,11 +44,11 @@ def _tables(report: dict[str, Any]) -> str:
     scores = [["", "ROUGE-1", "ROUGE-2", "ROUGE-L", "ROUGE-Lsum", "Repeated 1/2/3/4-grams, %"]]
     for name, own in systems.items():
         repeats = " / ".join(f"{own[f'duplicate_{size}grams']:.1f}" for size in range(1, 5))
-        scores.append([name, *(_with_interval(own, kind) for kind in ROUGE_TYPES), repeats])
+        scores.append([name, *(with_interval(own, kind) for kind in ROUGE_TYPES), repeats])
     shares = [["Percent of answers", "MSG", "References"]]
     for name, label in _SHARES.items():
         if name in systems["MSG"]:
-            shares.append([label, *(_with_interval(systems[system], name) for system in ("MSG", "References"))])
+            shares.append([label, *(with_interval(systems[system], name) for system in ("MSG", "References"))])
     counts = f"{report['records']:,} records, and {report['skipped']:,} skipped as unusable."
     return f"{_aligned(scores)}\n\n{_aligned(shares)}\n\n{counts} Brackets are 95% bootstrap intervals."
 
@@ -56,7 +56,3 @@ def _tables(report: dict[str, Any]) -> str:
 def _aligned(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
-def _with_interval(scores: dict[str, Any], name: str) -> str:
-    return "{:.1f} ({:.1f}-{:.1f})".format(scores[name], *scores[f"{name}_interval"]) if name in scores else ""

@@ -35,3 +35,11 @@ def report_on(answered: list[tuple[Record, Mapping[str, Any]]], judge: str | Non
             predictions=answers, references=references, judge=judge, decisions=decisions
         )
     return {"kinds": dict(Counter(kinds).most_common()), "systems": systems}
+
+
+def with_interval(scores: Mapping[str, Any], name: str) -> str:
+    """A score as a table shows it, or nothing if it was not taken."""
+    if name not in scores:
+        return ""
+    low, high = scores[f"{name}_interval"]
+    return f"{scores[name]:.1f} ({low:.1f}{' to ' if low < 0 else '-'}{high:.1f})"
