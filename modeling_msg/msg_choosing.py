@@ -7,9 +7,20 @@ from transformers import PreTrainedTokenizerBase
 
 from configuration_msg import MSGConfig
 
-from .msg_claims import circles, comparatives, is_filler, new_numbers, stutters
+from .msg_claims import (
+    abbreviations,
+    circles,
+    claims_to_be_first,
+    comparatives,
+    is_filler,
+    new_numbers,
+    restates,
+    stutters,
+)
 from .msg_terms import Lexicon, holds, terms
 
+# Each finds phrases that an answer may have only if its source does.
+_FAULTS = (stutters, circles, comparatives, abbreviations, claims_to_be_first)
 _TELLING_LENGTH = 8  # one word this long places a phrase in the question, and a shorter one needs a second
 
 
@@ -23,10 +34,12 @@ class BeamChooser:
         """The fit sentences of the best beam that starts with one, if there is such a beam."""
         for beam in beams:
             kept: list[int] = []
+            said = ""
             for sentence in self._whole_sentences(beam):
                 tokens, text = self._with_subject(sentence, question, folded_source)
-                if self._is_fit(text, folded_source, min_support):
+                if self._is_fit(text, said, folded_source, min_support):
                     kept += [self.config.sentence_token_id, *tokens]
+                    said += f" {text}"
                 elif not kept:
                     break
             if kept:
@@ -63,10 +76,11 @@ class BeamChooser:
             return sentences
         return sentences[:-1]
 
-    def _is_fit(self, text: str, folded_source: str, min_support: float) -> bool:
-        """It is supported, in real words, with no filler, stutter, comparative or number that the source lacks."""
-        faults = [*stutters(text), *circles(text), *comparatives(text), *re.findall("\ufffd", text)]
-        faults += [text.casefold()] * is_filler(text)
+    def _is_fit(self, text: str, said: str, folded_source: str, min_support: float) -> bool:
+        """It is supported, in real words, and adds to what was `said`. Its numbers and faults are all the source's."""
+        faults = [fault for find in _FAULTS for fault in find(text)] + re.findall("\ufffd", text)
+        if is_filler(text) or (said and restates(text, said)):
+            faults.append(text.casefold())
         return (
             any(map(str.isalnum, text))
             and all(fault in folded_source for fault in faults)

@@ -27,6 +27,9 @@ _NUMBER = re.compile(
     r"[0-9]+(?:[.,][0-9]+)*|\b(?:two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|[a-z]+teen|twenty|thirty"
     r"|forty|fifty|sixty|seventy|eighty|ninety|hundred|thousand|million|half|twice)\b"
 )
+_ABBREVIATION = re.compile(r"\b\w*[A-Z]\w*[A-Z]\w*?(?=s?\b)")
+_PRIORITY = re.compile(r"\bfirst (?:[\w-]+ )?(?:study|report|trial|time)\b|\bthe first to\b")
+_RESTATED = 0.75  # a sentence with this share of its terms in an earlier text adds nothing to it
 _COMPARATIVE = re.compile(r"\b(?:higher|lower|greater|better|worse|superior|inferior|longer|shorter|fewer|less)\b")
 
 _DONE = (
@@ -91,6 +94,21 @@ def new_numbers(text: str, folded_source: str) -> set[str]:
 
 def comparatives(text: str) -> list[str]:
     return _COMPARATIVE.findall(text.casefold())
+
+
+def abbreviations(text: str) -> list[str]:
+    """The words with two capitals or more, case folded and without a plural's "s"."""
+    return [word.casefold() for word in _ABBREVIATION.findall(text)]
+
+
+def claims_to_be_first(text: str) -> list[str]:
+    return _PRIORITY.findall(text.casefold())
+
+
+def restates(sentence: str, earlier: str) -> bool:
+    """Whether it has nearly only words of the earlier text. It then says the same again, or the opposite."""
+    own, said = terms(sentence), set(terms(earlier))
+    return sum(term in said for term in own) >= _RESTATED * len(own)
 
 
 def asks_for_methods(question: str) -> bool:

@@ -120,7 +120,7 @@ def test_an_unrelated_document_is_declined(ask):
         (["Sleep and sleep improved at night.</s>", f"{WOKE}</s>"], WOKE),
         (["Chemotherapy cures leukemia.</s>", f"{WOKE}</s>"], WOKE),
         ([f"{WOKE} Adults who", "Sleep.</s>"], WOKE),
-        ([f"{WOKE} More sleep trials are needed. {WOKE}</s>", "Sleep.</s>"], f"{WOKE} {WOKE}"),
+        ([f"{WOKE} More sleep trials are needed. Sleep improved.</s>", "Sleep.</s>"], f"{WOKE} Sleep improved."),
         (["Sleep in adults sleep improved at night.</s>", f"{WOKE}</s>"], WOKE),
         (["Adults woke less often in insomnolia.</s>", f"{WOKE}</s>"], WOKE),
         (["Adults woke less often in actigr</s>", f"{WOKE}</s>"], WOKE),
@@ -128,6 +128,9 @@ def test_an_unrelated_document_is_declined(ask):
         (["Adults woke less often in three weeks.</s>", f"{WOKE}</s>"], WOKE),
         ([f"{WOKE} Sleep quality was lower in the walking group.</s>", "Sleep.</s>"], WOKE),
         (["Light walk improve rest and usual care.</s>", "Sleep.</s>"], "Daily walk improve rest and usual care."),
+        ([f"{WOKE} Participants who walked woke often.</s>", "Sleep.</s>"], WOKE),
+        (["Adults who walked in the morning woke less often during REM sleep.</s>", f"{WOKE}</s>"], WOKE),
+        ([f"{WOKE} This is the first trial of a morning walk in chronic insomnia.</s>", "Sleep.</s>"], WOKE),
         (["Sleep improved in", "</s>"], None),
     ],
     ids=[
@@ -142,6 +145,9 @@ def test_an_unrelated_document_is_declined(ask):
         "number in words",
         "comparative",
         "guessed subject",
+        "restated",
+        "abbreviation",
+        "first",
         "nothing whole",
     ],
 )

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from modeling_msg.evaluation import Faults
-from modeling_msg.msg_claims import asks_for_methods, denies, is_filler
+from modeling_msg.msg_claims import abbreviations, asks_for_methods, denies, is_filler
 from modeling_msg.training.questions import question_for
 from modeling_msg.training.rewards import Rewards
 
@@ -72,6 +72,11 @@ def test_the_right_finding_earns_more_than_its_flipped_twin_or_filler(ask):
     worse = ["Zinc did shorten colds.", f"{right} More studies are needed.", f"{right[:-1]} and colds.", ""]
     best, *others = Rewards()([right, *worse], record, ask.answerer.lexicon)
     assert best > max(others)
+
+
+def test_abbreviations():
+    text = "In Italy, NSAIDs and mRNA did not alter SARS-CoV-2 or vitamin D in IL6 carriers."
+    assert abbreviations(text) == ["nsaid", "mrna", "sars", "cov", "il6"]
 
 
 def test_faults():
