@@ -2,8 +2,9 @@
 
 python benchmarks/train_plain.py records.parquet --validation validation.parquet --output plain
 
-The options mean what they do there. It cuts a document that is too long, where MSG selects passages. Run it again to
-resume.
+The options mean what they do there, but `--model` is one of this script's checkpoints. It learns by likelihood alone,
+also from the examples of the self-critical phase. It cuts a document that is too long, where MSG selects passages. Run
+it again to resume.
 """
 
 import argparse
@@ -34,11 +35,13 @@ parser.add_argument("data")
 parser.add_argument("--validation")
 parser.add_argument("--output", type=Path, required=True)
 parser.add_argument("--backbone", default=RECIPES["backbone"].config["backbone"])
+parser.add_argument("--model")
 parser.add_argument("--max-steps", type=int)
 parser.add_argument("--save-steps", type=int, default=500)
 given = parser.parse_args()
 
-recipe, options = RECIPES["backbone"], Options(given.data, given.validation, max_steps=given.max_steps)
+recipe = RECIPES["backbone"]
+options = Options(given.data, given.validation, model=given.model, max_steps=given.max_steps)
 config, run = MSGConfig(**{**recipe.config, "backbone": given.backbone}), RunFolder(given.output)
 PartialState(cpu=not torch.accelerator.is_available())
 training, validation = read_splits(options, Counter())
@@ -58,7 +61,10 @@ def collate(records: list[Record]) -> dict[str, torch.Tensor]:
 prepare_for_changing_shapes()
 set_seed(options.seed)
 model = base(config=architecture_of(config), attn_implementation=ATTENTION)
-model = get_peft_model(model, LoraConfig(**lora_settings(model, config)))
+if given.model:
+    model = PeftModel.from_pretrained(model, given.model, is_trainable=True)
+else:
+    model = get_peft_model(model, LoraConfig(**lora_settings(model, config)))
 for number in range(1, len(recipe.phases) + 1):
     plan = Plan(recipe, number, options, training)
     arguments, checkpoint = plan.arguments(run.phase(number), given.save_steps), run.last_checkpoint(number)

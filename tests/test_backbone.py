@@ -141,6 +141,17 @@ def test_our_search_agrees_with_the_stock_one_and_with_each_record_alone(model, 
     assert texts(records) == texts(records, return_dict_in_generate=True) == [texts([own])[0] for own in records]
 
 
+def test_attempts_that_share_a_document_score_and_learn_as_they_would_alone(model, tokenizer, records):
+    batch, weight = labelled_batch(tokenizer, records[:2]), model.backbone.narrow.weight
+    tokens, results = torch.randint(5, 50, (6, 7), generator=torch.Generator().manual_seed(0)), []
+    for ids, rows in ((batch["input_ids"], 3), (batch["input_ids"].repeat_interleave(3, dim=0), 1)):
+        cache = model.start(model.get_encoder()(ids))
+        cache.reorder_cache(torch.arange(len(ids)).repeat_interleave(rows))
+        states = model.step(tokens, cache).answer_states.reshape(6, 7, -1)
+        results.append((states, torch.autograd.grad(states.square().sum(), weight)[0]))
+    torch.testing.assert_close(*results, rtol=1e-3, atol=1e-4)
+
+
 def test_only_what_is_trained_is_saved_and_it_all_comes_back(model, base, tmp_path, caplog):
     model.save_pretrained(tmp_path)
     loaded, report = AutoModel.from_pretrained(tmp_path, output_loading_info=True)
@@ -236,12 +247,15 @@ def test_mistakes_are_named(model, base, tmp_path):
         model.resize_token_embeddings(999)
 
 
-def test_msgqa_train_makes_an_adapter(msgqa, bases, tmp_path):
-    base = bases("bart")
+@pytest.mark.parametrize("family", ["bart", "flan"])
+def test_msgqa_train_makes_an_adapter(msgqa, bases, tmp_path, family):
+    base = bases(family)
     data = write_records(tmp_path / "records.jsonl", invented_records(20))
     command = ["train", data, f"--set=backbone={base}", "--set=encoder_size=4", "--max-steps=3", "--output"]
     assert "--recipe backbone" in msgqa(*command, tmp_path / "other", "--recipe=tuned", fails=True)
     msgqa(*command, tmp_path / "model")
     weights = load_file(tmp_path / "model" / "model.safetensors")
     assert all(weight.any() for name, weight in weights.items() if "lora_B" in name)
+    before = load_file(tmp_path / "model" / "checkpoints" / "phase-1" / "checkpoint-2" / "model.safetensors")
+    assert not any(torch.equal(weights[name], before[name]) for name in weights if "lora_B" in name)  # it practised
     assert json.loads(msgqa("evaluate", data, "--limit=2", "--model", tmp_path / "model", "--json"))["records"] == 2

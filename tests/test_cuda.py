@@ -28,6 +28,12 @@ def test_the_gpu_computes_and_finds_what_the_cpu_does(variant, tokenizer, record
     assert moved.generate(**source, **options).tolist() == variant.generate(**source, **options).tolist()
 
 
+@pytest.mark.every_backbone
+def test_the_gpu_computes_every_backbone_as_the_cpu_does(model, tokenizer, records):
+    test_the_gpu_computes_and_finds_what_the_cpu_does(model, tokenizer, records)
+
+
+@pytest.mark.every_backbone
 def test_saving_from_the_gpu_keeps_every_tensor(model, tmp_path):
     copy.deepcopy(model).cuda().save_pretrained(tmp_path)
     assert_same_weights(AutoModel.from_pretrained(tmp_path), model)

@@ -57,7 +57,8 @@ def _train_phase(
     arguments = plan.arguments(folder, save_steps)
     if arguments.bf16:
         round_frozen_weights(model)
-    trainer = (partial(PracticeTrainer, phase.rewards) if phase.rewards else Seq2SeqTrainer)(
+    practising = phase.rewards and partial(PracticeTrainer, phase.rewards, recipe.no_repeat_ngram_size)
+    trainer = (practising or Seq2SeqTrainer)(
         model=model,
         args=arguments,
         data_collator=partial(collate, reader=reader, with_records=bool(phase.rewards)),

@@ -30,9 +30,10 @@ _ENOUGH_ENDED = 0.85  # the last few are cut short: waiting for them would doubl
 class PracticeTrainer(Seq2SeqTrainer):
     """Its batches also hold the `records` that they were made from."""
 
-    def __init__(self, rewards: Rewards, **kwargs: Any) -> None:
+    def __init__(self, rewards: Rewards, no_repeat_ngram_size: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.rewards, self.lexicon = rewards, Lexicon(self.processing_class)
+        self.no_repeat_ngram_size = no_repeat_ngram_size
 
     def compute_loss(
         self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
@@ -43,7 +44,11 @@ class PracticeTrainer(Seq2SeqTrainer):
         with self.accelerator.autocast():
             encoded = bare.get_encoder()(inputs.pop("input_ids"), rounded=True)
             reference_loss = model(encoder_outputs=encoded, **inputs).loss.mean()
-            attempts = _write(bare, encoded, inputs["labels"].shape[1] + _EXTRA_TOKENS)
+            # Out of training mode, a backbone writes with its adapter merged and its weights packed.
+            attempts = _write(
+                bare.eval(), encoded, inputs["labels"].shape[1] + _EXTRA_TOKENS, self.no_repeat_ngram_size
+            )
+            bare.train()
             step = bare.step(bare.prepare_decoder_input_ids_from_labels(attempts), _start(bare, encoded))
             written = attempts != IGNORED_LABEL
             by_document = (len(records), -1)
@@ -64,7 +69,7 @@ def _start(model: MSGForQuestionSummarization, encoded: MSGEncoderOutput) -> MSG
 
 
 @torch.no_grad()
-def _write(model: MSGForQuestionSummarization, encoded: MSGEncoderOutput, max_length: int) -> Tensor:
+def _write(model: MSGForQuestionSummarization, encoded: MSGEncoderOutput, max_length: int, no_repeat: int) -> Tensor:
     """Sampled answers as labels, (batch * attempts, step). Unlike the stock loop's, they share their document."""
     cache, end = _start(model, encoded), model.config.eos_token_id
     sequences = encoded.document_ids.new_full(
@@ -72,7 +77,7 @@ def _write(model: MSGForQuestionSummarization, encoded: MSGEncoderOutput, max_le
     )
     while sequences.shape[1] <= max_length and (sequences == end).any(dim=1).float().mean() < _ENOUGH_ENDED:
         scores = probabilities(model.step(sequences[:, -1:], cache)).flatten(0, 1)
-        ban_repeats(scores, sequences, 3)
+        ban_repeats(scores, sequences, no_repeat)
         scores, tokens = scores.topk(_CHOICES)
         sequences = torch.cat([sequences, tokens.gather(1, (scores ** (1 / _TEMPERATURE) + FLOOR).multinomial(1))], 1)
     ends = sequences[:, 1:] == end

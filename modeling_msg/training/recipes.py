@@ -119,16 +119,24 @@ RECIPES = {
         optimizer=_adamw_for_backbone,
         learning_rate=1e-3,
         fine_tuning_rate=5e-4,
-        epochs=1,
+        epochs=1.25,
         max_grad_norm=1.0,
         phases=(
             Phase(
-                1.0, diet=Diet(question_repeats=8, varied=True, sorted_batches=400), warmup_share=0.02, decay_share=0.8
+                0.8, diet=Diet(question_repeats=8, varied=True, sorted_batches=400), warmup_share=0.02, decay_share=0.8
+            ),
+            Phase(
+                0.2,
+                diet=Diet(question_repeats=8, denial_repeats=2, varied=True),
+                rewards=Rewards(),
+                rate_share=0.4,
+                warmup_share=0.05,
+                decay_share=0.6,
             ),
         ),
         batch_size=4,
         num_beams=4,
-        no_repeat_ngram_size=4,  # T5 spells one medical word in three tokens
+        no_repeat_ngram_size=8,  # T5 spells "SARS-CoV-2" in six tokens, and must misspell what it may not repeat
         early_stopping=True,
     ),
 }
