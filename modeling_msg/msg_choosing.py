@@ -15,6 +15,7 @@ from .msg_claims import (
     is_filler,
     new_numbers,
     restates,
+    reverses,
     stutters,
 )
 from .msg_terms import Lexicon, holds, terms
@@ -34,12 +35,12 @@ class BeamChooser:
         """The fit sentences of the best beam that starts with one, if there is such a beam."""
         for beam in beams:
             kept: list[int] = []
-            said = ""
+            said: list[str] = []
             for sentence in self._whole_sentences(beam):
                 tokens, text = self._with_subject(sentence, question, folded_source)
                 if self._is_fit(text, said, folded_source, min_support):
                     kept += [self.config.sentence_token_id, *tokens]
-                    said += f" {text}"
+                    said.append(text)
                 elif not kept:
                     break
             if kept:
@@ -76,10 +77,10 @@ class BeamChooser:
             return sentences
         return sentences[:-1]
 
-    def _is_fit(self, text: str, said: str, folded_source: str, min_support: float) -> bool:
-        """It is supported, in real words, and adds to what was `said`. Its numbers and faults are all the source's."""
+    def _is_fit(self, text: str, said: list[str], folded_source: str, min_support: float) -> bool:
+        """It is supported, in real words, and fits what was `said`. Its numbers and faults are all the source's."""
         faults = [fault for find in _FAULTS for fault in find(text)] + re.findall("\ufffd", text)
-        if is_filler(text) or (said and restates(text, said)):
+        if is_filler(text) or (said and (restates(text, " ".join(said)) or reverses(text, said[0]))):
             faults.append(text.casefold())
         return (
             any(map(str.isalnum, text))

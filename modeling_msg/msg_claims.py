@@ -2,7 +2,7 @@
 
 import re
 
-from .msg_terms import holds, terms
+from .msg_terms import holds, question_terms, terms
 
 _DENIAL = re.compile(
     r"\b(?:(?-i:[Nn]o)|not(?! only)|neither|nor|cannot|fail(?:s|ed)? to"
@@ -105,8 +105,16 @@ def claims_to_be_first(text: str) -> list[str]:
     return _PRIORITY.findall(text.casefold())
 
 
+def reverses(sentence: str, claim: str) -> bool:
+    """Whether it is mostly on the subject of `claim`, and only one of the two is a denial."""
+    if denies(sentence) == denies(claim):
+        return False
+    subject, folded = question_terms(sentence), claim.casefold()
+    return 2 * sum(holds(folded, term) for term in subject) >= max(1, len(subject))
+
+
 def restates(sentence: str, earlier: str) -> bool:
-    """Whether it has nearly only words of the earlier text. It then says the same again, or the opposite."""
+    """Whether it has nearly only words of the earlier text."""
     own, said = terms(sentence), set(terms(earlier))
     return sum(term in said for term in own) >= _RESTATED * len(own)
 
