@@ -110,6 +110,7 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
         MSGConfig.check_names(settings)  # a `token` must not end up in config.json
         model = cls(MSGConfig(**{**BACKBONE_SETTINGS, **settings, "backbone": os.fspath(name)}))
         model.backbone.load_base()
+        model.backbone.keep_own_head()
         model.read_spellings(AutoTokenizer.from_pretrained(name, revision=model.config.backbone_revision))
         model.generator.defer_to_backbone()
         if model.word_match:
@@ -240,6 +241,8 @@ class MSGForQuestionSummarization(PreTrainedModel, MSGGenerationMixin):
         model._card = read_card(pretrained_model_name_or_path, kwargs)
         if model.config.lora_rank:
             model.backbone.load_base(base_folder, **{name: kwargs[name] for name in HUB_OPTIONS if name in kwargs})
+        if model.config.backbone:
+            model.backbone.keep_own_head()
         return loaded
 
     def save_pretrained(

@@ -180,6 +180,13 @@ class PretrainedBackbone(nn.Module):
         weights = self.state_dict(prefix="backbone.", keep_vars=True)
         return {name: weight for name, weight in weights.items() if BASE_WEIGHT.match(name)}
 
+    def keep_own_head(self) -> None:
+        """Every T5's config claims a tied head. `tie_weights` must not overwrite one that was loaded apart."""
+        if self.head.weight is not self.embeddings.weight:
+            ties = self.transformer._tied_weights_keys
+            self.transformer._tied_weights_keys = {name: ties[name] for name in ties.keys() - {"lm_head.weight"}}
+            self.transformer.all_tied_weights_keys.pop("lm_head.weight", None)
+
     def load_base(self, folder: str | None = None, **loading_options: Any) -> None:
         """Fetch the pretrained weights, or read them from `folder`. Under an adapter they stay frozen."""
         name, revision, like = self.settings.backbone, self.settings.backbone_revision, self.narrow.weight

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from .msg_claims import asks_for_count, asks_for_methods, denies, method_cues, reports_finding, restates, states_aim
+from .msg_claims import asks_for_count, asks_for_methods, denies, method_cues, reports_finding, states_aim
 from .msg_evidence import Attribution
-from .msg_terms import question_terms, term_matches
+from .msg_terms import question_terms, term_matches, terms
 
 # What a sentence gets, where holding all of the question's terms gives 1.
 _FOR_LEADING, _FOR_A_FINDING, _FOR_A_METHOD_CUE, _FOR_A_SIGN = 0.5, 0.2, 0.4, 0.3
 _METHODS_PLACE, _METHODS_SPREAD = 0.35, 0.25  # where in an abstract they stand, from 0 to 1
 _RESULTS_PLACE = 0.55  # from here on, an abstract has its results
+_REPEATED = 0.75  # a sentence with this share of its terms in the answer adds nothing
 _FULL_WORDS = 20  # a shorter sentence, such as a heading, counts for less
 
 
@@ -33,7 +34,7 @@ def attribute_by_wording(question: str, sentences: list[str]) -> Attribution:
 
 def backing(question: str, answer: str, sentences: list[str], drawn_on: list[float]) -> str | None:
     """A sentence that `answer` does not repeat: a finding on the question, drawn on and easy to read."""
-    held = term_matches(question_terms(question), sentences)
+    held, said = term_matches(question_terms(question), sentences), set(terms(answer))
 
     def score(number: int) -> float:
         text = sentences[number]
@@ -43,5 +44,8 @@ def backing(question: str, answer: str, sentences: list[str], drawn_on: list[flo
         late = min(1, number / len(sentences) / _RESULTS_PLACE)
         return drawn_on[number] ** 0.5 / 2 + on_topic + _FOR_A_SIGN * signs + late - states_aim(text) - awkward
 
-    ranked = (sentences[number] for number in sorted(range(len(sentences)), key=score, reverse=True))
-    return next((sentence for sentence in ranked if not restates(sentence, answer)), None)
+    for number in sorted(range(len(sentences)), key=score, reverse=True):
+        own = terms(sentences[number])
+        if sum(term in said for term in own) < _REPEATED * len(own):
+            return sentences[number]
+    return None

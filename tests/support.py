@@ -46,7 +46,7 @@ VARIANTS = {
 
 BACKBONES = {
     "bart": ("bart", {"coverage": "multi_view", "word_attention": "additive"}),
-    "t5 with lora": ("t5", {"lora_rank": 2}),
+    "flan with lora": ("flan", {"lora_rank": 2}),
 }
 
 _BART_SIZES = {"layers": 2, "attention_heads": 3, "ffn_dim": 14}

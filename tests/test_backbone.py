@@ -1,5 +1,6 @@
 """What is particular to a pretrained backbone. Tests marked `every_backbone` cover the rest."""
 
+import copy
 import json
 import re
 import shutil
@@ -164,6 +165,15 @@ def test_only_what_is_trained_is_saved_and_it_all_comes_back(model, base, tmp_pa
     if model.config.lora_rank:
         assert {name for name in load_file(tmp_path / "model.safetensors") if "spellings" not in name} == trained
         assert all("lora_" in name for name in trained if "transformer" in name)
+
+
+def test_tying_again_as_trainer_does_changes_no_weight(model, kind, tmp_path):
+    model.save_pretrained(tmp_path)
+    before = copy.deepcopy(model)
+    for own in (model, AutoModel.from_pretrained(tmp_path)):
+        own.tie_weights()
+        assert_same_weights(own, before)
+        assert (own.backbone.head.weight is own.backbone.embeddings.weight) == (kind[0] != "flan")
 
 
 def test_only_an_adapter_needs_its_base_and_peft(bases, tmp_path, monkeypatch):
