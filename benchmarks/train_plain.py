@@ -2,9 +2,9 @@
 
 python benchmarks/train_plain.py records.parquet --validation validation.parquet --output plain
 
-The options mean what they do there, but `--model` is one of this script's checkpoints. It learns by likelihood alone,
-also from the examples of the self-critical phase. It cuts a document that is too long, where MSG selects passages. Run
-it again to resume.
+The options mean what they do there, but `--model` is a folder such as plain/checkpoints/phase-1/checkpoint-500. It
+learns by likelihood alone, also from the examples of the self-critical phase. It cuts a document that is too long,
+where MSG selects passages. Run it again to resume.
 """
 
 import argparse

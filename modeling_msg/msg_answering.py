@@ -1,5 +1,6 @@
 """From questions and documents to answers with evidence. The pipeline, the command line and the demo all come here."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict, get_args
@@ -152,7 +153,10 @@ class Answerer:
                 evidence=[],
                 passages=[{"start": start, "end": end} for start, end in reading.passages],
             )
-            cases.append(_Case(question, document, reading, f"{question.casefold()} {folded}", familiarity, result))
+            source = f"{question.casefold()} {folded}"
+            if (plain := unicodedata.normalize("NFKC", source)) != source:  # T5 writes "CO2" for "CO₂"
+                source = f"{source} {plain}"
+            cases.append(_Case(question, document, reading, source, familiarity, result))
         return cases
 
     def _answer(self, cases: list[_Case], options: AnswerOptions) -> list[Answer]:

@@ -8,20 +8,19 @@ from transformers import PreTrainedTokenizerBase
 from configuration_msg import MSGConfig
 
 from .msg_claims import (
-    abbreviations,
+    adds_nothing,
     circles,
     claims_to_be_first,
     comparatives,
     is_filler,
+    new_abbreviations,
     new_numbers,
-    restates,
-    reverses,
     stutters,
 )
 from .msg_terms import Lexicon, holds, terms
 
 # Each finds phrases that an answer may have only if its source does.
-_FAULTS = (stutters, circles, comparatives, abbreviations, claims_to_be_first)
+_FAULTS = (stutters, circles, comparatives, claims_to_be_first)
 _TELLING_LENGTH = 8  # one word this long places a phrase in the question, and a shorter one needs a second
 
 
@@ -35,12 +34,12 @@ class BeamChooser:
         """The fit sentences of the best beam that starts with one, if there is such a beam."""
         for beam in beams:
             kept: list[int] = []
-            said: list[str] = []
+            said = ""
             for sentence in self._whole_sentences(beam):
                 tokens, text = self._with_subject(sentence, question, folded_source)
                 if self._is_fit(text, said, folded_source, min_support):
                     kept += [self.config.sentence_token_id, *tokens]
-                    said.append(text)
+                    said += f" {text}"
                 elif not kept:
                     break
             if kept:
@@ -77,15 +76,16 @@ class BeamChooser:
             return sentences
         return sentences[:-1]
 
-    def _is_fit(self, text: str, said: list[str], folded_source: str, min_support: float) -> bool:
-        """It is supported, in real words, and fits what was `said`. Its numbers and faults are all the source's."""
+    def _is_fit(self, text: str, said: str, folded_source: str, min_support: float) -> bool:
+        """It is supported, in real words, and adds to what was `said`. Its numbers and faults are all the source's."""
         faults = [fault for find in _FAULTS for fault in find(text)] + re.findall("\ufffd", text)
-        if is_filler(text) or (said and (restates(text, " ".join(said)) or reverses(text, said[0]))):
-            faults.append(text.casefold())
+        faults += [text.casefold()] * is_filler(text)
         return (
             any(map(str.isalnum, text))
             and all(fault in folded_source for fault in faults)
+            and not (said and adds_nothing(text, said))
             and not new_numbers(text, folded_source)
+            and not new_abbreviations(text, folded_source)
             and not any(self.lexicon.is_garbled(term, folded_source) for term in terms(text))
             and self.lexicon.support(text, folded_source) >= min_support
         )

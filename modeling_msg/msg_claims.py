@@ -28,8 +28,12 @@ _NUMBER = re.compile(
     r"|forty|fifty|sixty|seventy|eighty|ninety|hundred|thousand|million|half|twice)\b"
 )
 _ABBREVIATION = re.compile(r"\b\w*[A-Z]\w*[A-Z]\w*?(?=s?\b)")
-_PRIORITY = re.compile(r"\bfirst (?:[\w-]+ )?(?:study|report|trial|time)\b|\bthe first to\b")
-_RESTATED = 0.75  # a sentence with this share of its terms in an earlier text adds nothing to it
+_PRIORITY = re.compile(r"\bfirst (?:time|(?:[\w-]+,? ){0,3}(?:study|report|trial))\b|\bthe first to\b")
+# Words for how a claim is made, and not for what it is about.
+_MANNER = re.compile(
+    r"(?:suggest|indicate|show|demonstrate|appear|seem|influence|association)(?:s|e?d)?"
+    r"|no|may|might|our|data|present|significant(?:ly)?|however|therefore|thus|also|overall"
+)
 _COMPARATIVE = re.compile(r"\b(?:higher|lower|greater|better|worse|superior|inferior|longer|shorter|fewer|less)\b")
 
 _DONE = (
@@ -96,27 +100,20 @@ def comparatives(text: str) -> list[str]:
     return _COMPARATIVE.findall(text.casefold())
 
 
-def abbreviations(text: str) -> list[str]:
-    """The words with two capitals or more, case folded and without a plural's "s"."""
-    return [word.casefold() for word in _ABBREVIATION.findall(text)]
+def new_abbreviations(text: str, folded_source: str) -> set[str]:
+    """Its words with two capitals or more that are not words of the source, in the singular or the plural."""
+    found = {word.casefold() for word in _ABBREVIATION.findall(text)}
+    return {word for word in found if not re.search(rf"\b{word}(?:s|\d*)\b", folded_source)}
 
 
 def claims_to_be_first(text: str) -> list[str]:
     return _PRIORITY.findall(text.casefold())
 
 
-def reverses(sentence: str, claim: str) -> bool:
-    """Whether it is mostly on the subject of `claim`, and only one of the two is a denial."""
-    if denies(sentence) == denies(claim):
-        return False
-    subject, folded = question_terms(sentence), claim.casefold()
-    return 2 * sum(holds(folded, term) for term in subject) >= max(1, len(subject))
-
-
-def restates(sentence: str, earlier: str) -> bool:
-    """Whether it has nearly only words of the earlier text."""
-    own, said = terms(sentence), set(terms(earlier))
-    return sum(term in said for term in own) >= _RESTATED * len(own)
+def adds_nothing(sentence: str, earlier: str) -> bool:
+    """Whether it names nothing that the earlier text does not. It then says the same again, or the opposite."""
+    folded = earlier.casefold()
+    return all(_MANNER.fullmatch(term) or holds(folded, term) for term in question_terms(sentence))
 
 
 def asks_for_methods(question: str) -> bool:

@@ -129,7 +129,7 @@ def test_an_unrelated_document_is_declined(ask):
         ([f"{WOKE} Sleep quality was lower in the walking group.</s>", "Sleep.</s>"], WOKE),
         (["Light walk improve rest and usual care.</s>", "Sleep.</s>"], "Daily walk improve rest and usual care."),
         ([f"{WOKE} Participants who walked woke often.</s>", "Sleep.</s>"], WOKE),
-        ([f"{WOKE} Adults who walked did not wake less often at night.</s>", "Sleep.</s>"], WOKE),
+        ([f"{WOKE} However, participants who walked woke no less often.</s>", "Sleep.</s>"], WOKE),
         (
             [f"{WOKE} No adverse events occurred in adults.</s>", "Sleep.</s>"],
             f"{WOKE} No adverse events occurred in adults.",
@@ -258,3 +258,9 @@ def test_a_model_without_hops_and_in_training_mode(tokenizer):
     assert ask(QUESTION, DOCUMENT) == ask(QUESTION, DOCUMENT)
     assert {sentence["hop"] for sentence in ask(QUESTION, DOCUMENT)["evidence"]} == {0}
     assert model.training
+
+
+def test_a_subscript_in_the_source_supports_its_plain_digit(ask):
+    [case] = ask.answerer.read(["Does the gas reduce pain?"], ["CO₂ reduced pain after surgery."])
+    beam = ask.tokenizer.encode("CO2 reduced pain.")
+    assert ask.answerer.choose([beam], case.question, case.folded_source, 0.5) == beam[:-1]

@@ -5,7 +5,14 @@ from random import Random
 import pytest
 
 from modeling_msg.evaluation import Faults
-from modeling_msg.msg_claims import abbreviations, asks_for_methods, denies, is_filler
+from modeling_msg.msg_claims import (
+    adds_nothing,
+    asks_for_methods,
+    claims_to_be_first,
+    denies,
+    is_filler,
+    new_abbreviations,
+)
 from modeling_msg.training.questions import question_for
 from modeling_msg.training.rewards import Rewards
 
@@ -74,9 +81,27 @@ def test_the_right_finding_earns_more_than_its_flipped_twin_or_filler(ask):
     assert best > max(others)
 
 
-def test_abbreviations():
-    text = "In Italy, NSAIDs and mRNA did not alter SARS-CoV-2 or vitamin D in IL6 carriers."
-    assert abbreviations(text) == ["nsaid", "mrna", "sars", "cov", "il6"]
+def test_an_abbreviation_must_be_a_word_of_the_source():
+    text = "In Italy, NSAIDs, mRNA and CT did not alter SARS-CoV-2, MI, IL-6 or vitamin D."
+    assert new_abbreviations(text, "an nsaid, cts and il6 act on sars-cov-2 in minutes") == {"mrna", "mi"}
+
+
+@pytest.mark.parametrize(
+    ("sentence", "nothing"),
+    [
+        ("These results suggest that aspirin may reduce strokes.", True),
+        ("However, there was no significant association between aspirin and stroke.", True),
+        ("Aspirin did not reduce mortality in elderly women.", False),
+        ("Aspirin increased bleeding in elderly women.", False),
+    ],
+)
+def test_another_outcome_adds_something_and_a_reversal_does_not(sentence, nothing):
+    assert adds_nothing(sentence, "Aspirin reduced stroke in elderly women.") == nothing
+
+
+def test_claims_to_be_first():
+    assert claims_to_be_first("This is the first randomized, controlled trial of zinc.")
+    assert not claims_to_be_first("Zinc helped in the first year of life.")
 
 
 def test_faults():

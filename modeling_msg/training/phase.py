@@ -1,5 +1,6 @@
 """A recipe's phases, each under the stock `Seq2SeqTrainer`."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -57,8 +58,10 @@ def _train_phase(
     arguments = plan.arguments(folder, save_steps)
     if arguments.bf16:
         round_frozen_weights(model)
-    practising = phase.rewards and partial(PracticeTrainer, phase.rewards, recipe.no_repeat_ngram_size)
-    trainer = (practising or Seq2SeqTrainer)(
+    trainer_class: Callable[..., Seq2SeqTrainer] = Seq2SeqTrainer
+    if phase.rewards:
+        trainer_class = partial(PracticeTrainer, phase.rewards, recipe.no_repeat_ngram_size)
+    trainer = trainer_class(
         model=model,
         args=arguments,
         data_collator=partial(collate, reader=reader, with_records=bool(phase.rewards)),
