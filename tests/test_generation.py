@@ -66,11 +66,18 @@ def test_our_search_agrees_with_the_stock_one_under_any_options(tokenizer, seed)
     assert found == expected
 
 
+def padded(model, answers):
+    """Where the padding's id is 0, as in T5, the stock loop pads with end tokens."""
+    ends = answers == model.config.eos_token_id
+    return answers.masked_fill(ends.cumsum(dim=1) > ends, model.config.pad_token_id)
+
+
 @pytest.mark.parametrize("beams", [1, 3])
 @pytest.mark.every_backbone
 def test_the_cache_changes_nothing(model, tokenizer, records, beams):
     batch, options = source_batch(tokenizer, records), {"num_beams": beams, "max_new_tokens": 8}
-    assert torch.equal(model.generate(**batch, **options, use_cache=False), model.generate(**batch, **options))
+    uncached = padded(model, model.generate(**batch, **options, use_cache=False))
+    assert torch.equal(uncached, model.generate(**batch, **options))
 
 
 @pytest.mark.every_backbone
@@ -83,10 +90,7 @@ def test_a_large_batch_on_several_threads_keeps_its_order_and_the_thread_count(m
         assert torch.get_num_threads() == ThreadPoolExecutor().submit(torch.get_num_threads).result() == 2
     finally:
         torch.set_num_threads(1)
-    expected = stock(model, batch, **options)
-    # Where the padding's id is 0, as in T5, the stock loop pads with end tokens.
-    ends = expected == model.config.eos_token_id
-    assert answers.tolist() == expected.masked_fill(ends.cumsum(dim=1) > ends, model.config.pad_token_id).tolist()
+    assert answers.tolist() == padded(model, stock(model, batch, **options)).tolist()
     assert not answers.is_inference()
 
 

@@ -47,6 +47,7 @@ def test_practice_makes_the_rewarded_answers_more_likely(model, tokenizer, tmp_p
     before = share_of_e()
     PracticeTrainer(
         lambda answers, *_: [answer.count("e") / (len(answer) + 1) for answer in answers],
+        no_repeat_ngram_size=3,
         model=model,
         args=Seq2SeqTrainingArguments(tmp_path, max_steps=30, remove_unused_columns=False, use_cpu=True),
         data_collator=lambda rows: collate(rows, reader, with_records=True),
